@@ -1,0 +1,26 @@
+# Builds each NAME.c as the program NAME. One named *_glib.c is built only where GLib is found.
+
+if(NOT CMAKE_CROSSCOMPILING)
+    find_package(PkgConfig QUIET)
+    if(PKG_CONFIG_FOUND)
+        pkg_check_modules(GLIB QUIET IMPORTED_TARGET glib-2.0)
+    endif()
+endif()
+
+loop_glob_sources(sources *.c)
+if(NOT GLIB_FOUND)
+    list(FILTER sources EXCLUDE REGEX "_glib\\.c$")
+endif()
+
+add_custom_target(examples)
+foreach(source ${sources})
+    get_filename_component(name "${source}" NAME_WE)
+    add_executable(example_${name} "${source}")
+    add_dependencies(examples example_${name})
+    loop_set_dialect(example_${name})
+    set_target_properties(example_${name} PROPERTIES OUTPUT_NAME ${name})
+    target_link_libraries(example_${name} PRIVATE loop::loop)
+    if(name MATCHES "_glib$")
+        target_link_libraries(example_${name} PRIVATE PkgConfig::GLIB)
+    endif()
+endforeach()
