@@ -1,0 +1,137 @@
+/* The backend for any POSIX system. Its waits are in whole milliseconds, rounded up. */
+#include "backend/backend.h"
+#include "backend/wake_pipe.h"
+#include "base/clock.h"
+#include "base/descriptor.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <poll.h>
+
+struct place {
+    uint32_t index; /* in `polled`, while the descriptor is there */
+    uint32_t generation;
+};
+
+struct poll_backend {
+    struct loop__backend base;
+    struct loop__wake_pipe wake;
+
+    struct pollfd *polled;
+    size_t count, capacity;
+
+    struct place *places; /* by descriptor */
+    size_t place_capacity;
+};
+
+static struct poll_backend *self_of(struct loop__backend *backend) {
+    return (struct poll_backend *)backend;
+}
+
+static int poll_open(struct loop__backend *backend) {
+    self_of(backend)->wake = (struct loop__wake_pipe){{-1, -1}};
+    return 0;
+}
+
+static void poll_close(struct loop__backend *backend, bool inherited) {
+    (void)inherited;
+    struct poll_backend *self = self_of(backend);
+    loop__wake_pipe_close(&self->wake);
+    loop__deallocate(backend->allocator, self->polled);
+    loop__deallocate(backend->allocator, self->places);
+}
+
+static int add(struct poll_backend *self, int fd) {
+    const struct loop__allocator *allocator = self->base.allocator;
+    struct place *places =
+        loop__grow(allocator, self->places, &self->place_capacity, (size_t)fd + 1, sizeof *places);
+    if (!places) return -ENOMEM;
+    self->places = places;
+
+    struct pollfd *polled =
+        loop__grow(allocator, self->polled, &self->capacity, self->count + 1, sizeof *polled);
+    if (!polled) return -ENOMEM;
+    self->polled = polled;
+
+    places[fd].index = (uint32_t)self->count;
+    polled[self->count++].fd = fd;
+    return 0;
+}
+
+static int poll_set(struct loop__backend *backend, struct loop__interest interest) {
+    struct poll_backend *self = self_of(backend);
+    if (!interest.after) {
+        const uint32_t gap = self->places[interest.fd].index;
+        self->polled[gap] = self->polled[--self->count];
+        self->places[self->polled[gap].fd].index = gap;
+        return 0;
+    }
+
+    if (fcntl(interest.fd, F_GETFD) < 0) return -errno;
+    const int result = interest.before ? 0 : add(self, interest.fd);
+    if (result < 0) return result;
+
+    struct place *place = &self->places[interest.fd];
+    place->generation = interest.generation;
+    self->polled[place->index].events = (short)((interest.after & LOOP_READ ? POLLIN : 0) |
+                                                (interest.after & LOOP_WRITE ? POLLOUT : 0));
+    return 0;
+}
+
+static int milliseconds(loop_ns timeout) {
+    if (timeout >= LOOP_FOREVER) return -1;
+    return (int)loop__earlier((timeout + LOOP_MS - 1) / LOOP_MS, INT_MAX);
+}
+
+static unsigned translate(short events) {
+    return (events & POLLIN ? LOOP_READ : 0) | (events & POLLOUT ? LOOP_WRITE : 0) |
+           (events & POLLHUP ? LOOP_HANGUP : 0) | (events & (POLLERR | POLLNVAL) ? LOOP_ERROR : 0);
+}
+
+static int poll_await(struct loop__backend *backend, loop_ns timeout, loop__event_fn *report,
+                      void *context) {
+    const struct poll_backend *self = self_of(backend);
+    const int count = poll(self->polled, (nfds_t)self->count, milliseconds(timeout));
+    if (count < 0) return errno == EINTR || errno == EAGAIN ? 1 : -errno;
+
+    int left = count;
+    for (size_t i = 0; left > 0 && i < self->count; i++) {
+        const struct pollfd *polled = &self->polled[i];
+        if (!polled->revents) continue;
+        left--;
+        if (polled->fd == self->wake.fds[0]) {
+            loop__wake_pipe_drain(&self->wake);
+        } else {
+            report(context, polled->fd, self->places[polled->fd].generation,
+                   translate(polled->revents));
+        }
+    }
+    return count > 0;
+}
+
+static int poll_open_wake(struct loop__backend *backend) {
+    struct poll_backend *self = self_of(backend);
+    if (self->wake.fds[0] >= 0) return 0;
+    int result = loop__open_pipe(self->wake.fds);
+    if (result < 0) return result;
+    result =
+        poll_set(backend, (struct loop__interest){.fd = self->wake.fds[0], .after = LOOP_READ});
+    if (result < 0) loop__wake_pipe_close(&self->wake);
+    return result;
+}
+
+static int poll_wake(struct loop__backend *backend) {
+    return loop__wake_pipe_fill(&self_of(backend)->wake);
+}
+
+const struct loop__backend_ops loop__poll = {
+    .name = "poll",
+    .size = sizeof(struct poll_backend),
+    .open = poll_open,
+    .close = poll_close,
+    .set = poll_set,
+    .wait = poll_await,
+    .open_wake = poll_open_wake,
+    .wake = poll_wake,
+};

@@ -1,0 +1,32 @@
+/* Descriptors that the library opens for itself: close-on-exec, and above 2. */
+#include "base/descriptor.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+int loop__own_descriptor(int fd) {
+    if (fd < 0) return -errno;
+    if (fd > STDERR_FILENO) return fd;
+
+    int moved = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    /* EINVAL says that the limit on descriptors is 3 or less. */
+    if (moved < 0) moved = errno == EINVAL ? -EMFILE : -errno;
+    close(fd);
+    return moved;
+}
+
+int loop__own_pair(int fds[2]) {
+    fds[0] = loop__own_descriptor(fds[0]);
+    fds[1] = loop__own_descriptor(fds[1]);
+    const int worst = fds[0] < fds[1] ? fds[0] : fds[1];
+    if (worst >= 0) return 0;
+    loop__close_descriptor(&fds[0]);
+    loop__close_descriptor(&fds[1]);
+    return worst;
+}
+
+void loop__close_descriptor(int *fd) {
+    if (*fd >= 0) close(*fd);
+    *fd = -1;
+}
