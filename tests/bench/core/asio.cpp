@@ -1,0 +1,139 @@
+// The core's workloads on Asio: without locks where one thread runs it, and recycling handlers.
+#include <asio/bind_allocator.hpp>
+#include <asio/executor_work_guard.hpp>
+#include <asio/io_context.hpp>
+#include <asio/post.hpp>
+#include <asio/steady_timer.hpp>
+
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "workloads/lateness.h"
+#include "workloads/lifetime.h"
+#include "workloads/posts.h"
+#include "workloads/tasks.h"
+#include "workloads/timers.h"
+
+using executor = asio::io_context::executor_type;
+using steady = std::chrono::steady_clock;
+using timer = asio::basic_waitable_timer<steady, asio::wait_traits<steady>, executor>;
+
+// The posting thread reads this, so it must not share a cache line with `calls`.
+static struct alignas(128) {
+    asio::io_context *context;
+    std::optional<asio::executor_work_guard<executor>> guard;
+} shared;
+
+static std::vector<timer> timers;
+static steady::time_point turn_time;
+
+// Asio's own recycling keeps a block or two, and only inside run(). This keeps them all.
+template <typename T> struct free_list {
+    using value_type = T;
+    static inline void *first;
+
+    free_list() = default;
+    template <typename U> free_list(const free_list<U> &) {}
+    bool operator==(const free_list &) const = default;
+
+    T *allocate(size_t count) {
+        BENCH_CHECK(count == 1);
+        void *block =
+            first ? std::exchange(first, *static_cast<void **>(first)) : operator new(sizeof(T));
+        return static_cast<T *>(block);
+    }
+
+    void deallocate(T *block, size_t) {
+        *reinterpret_cast<void **>(block) = std::exchange(first, block);
+    }
+};
+
+template <typename Handler> static auto recycled(Handler handler) {
+    return asio::bind_allocator(free_list<void>(), handler);
+}
+
+static void open_loop() {
+    shared.context = new asio::io_context(ASIO_CONCURRENCY_HINT_UNSAFE);
+}
+
+static void close_loop() {
+    // A context opens no descriptor until its first I/O object is made.
+    timer(shared.context->get_executor()).cancel();
+    delete shared.context;
+}
+
+static void run_loop() {
+    shared.context->restart();
+    shared.context->run();
+}
+
+static void run_turn() {
+    shared.context->restart();
+    shared.context->poll();
+}
+
+static void open_tasks(size_t) {}
+
+static void queue_task(size_t) {
+    asio::post(*shared.context, recycled([] { calls++; }));
+}
+
+static void queue_link() {
+    asio::post(*shared.context, recycled([] { link_ran(); }));
+}
+
+static void open_shared_loop() {
+    shared.context = new asio::io_context(1);
+}
+
+static void open_sender() {
+    shared.guard.emplace(shared.context->get_executor());
+}
+
+static void post_task() {
+    asio::post(*shared.context, [] { calls++; });
+}
+
+static void close_sender() {
+    shared.guard->reset();
+}
+
+static void open_timer_loop(size_t count, origin) {
+    open_loop();
+    timers.reserve(count);
+    while (timers.size() < count) timers.emplace_back(shared.context->get_executor());
+}
+
+static void start_turn_clock() {
+    turn_time = steady::now();
+}
+
+static void arm_timer(size_t index, int64_t delay, origin from) {
+    steady::time_point start = from == FROM_TURN ? turn_time : steady::now();
+    timers[index].expires_at(start + std::chrono::nanoseconds(delay));
+    timers[index].async_wait(recycled([](asio::error_code error) { calls += !error; }));
+}
+
+static void arm_timeout(size_t index) {
+    arm_timer(index, TIMEOUT, FROM_TURN);
+}
+
+static void push_timeout_back(size_t index, origin from) {
+    arm_timer(index, TIMEOUT, from);
+}
+
+static void cancel_timer(size_t index) {
+    timers[index].cancel();
+}
+
+static void arm_precise_timer(int64_t delay) {
+    timers[0].expires_after(std::chrono::nanoseconds(delay));
+    timers[0].async_wait([](asio::error_code) { precise_timer_fired(); });
+}
+
+static void run_precise_loop() {
+    open_timer_loop(1, FROM_TURN);
+    arm_late();
+    run_loop();
+}

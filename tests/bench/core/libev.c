@@ -1,0 +1,121 @@
+/* The core's workloads on libev. */
+#include <ev.h>
+
+#include "workloads/lateness.h"
+#include "workloads/lifetime.h"
+#include "workloads/signals.h"
+#include "workloads/timers.h"
+#include "workloads/watchers.h"
+
+static struct ev_loop *loop;
+static ev_timer *timers;
+static ev_io *watchers;
+
+static void open_loop(void) {
+    loop = ev_loop_new(EVBACKEND_EPOLL | EVFLAG_NOENV | EVFLAG_SIGNALFD);
+    BENCH_CHECK(loop);
+}
+
+static void close_loop(void) {
+    ev_loop_destroy(loop);
+}
+
+static void run_loop(void) {
+    ev_run(loop, 0);
+}
+
+static void run_turn(void) {
+    ev_run(loop, EVRUN_NOWAIT);
+}
+
+static ev_tstamp seconds(int64_t nanoseconds) {
+    return (ev_tstamp)nanoseconds * 1e-9;
+}
+
+static void on_timer(struct ev_loop *caller, ev_timer *timer, int events) {
+    (void)caller, (void)timer, (void)events;
+    calls++;
+}
+
+static void open_timer_loop(size_t count, enum origin origin) {
+    (void)origin;
+    open_loop();
+    timers = bench_allocate(count, sizeof *timers);
+    for (size_t i = 0; i < count; i++) ev_init(&timers[i], on_timer);
+}
+
+static void start_turn_clock(void) {
+    ev_now_update(loop);
+}
+
+static void arm_timer(size_t index, int64_t delay, enum origin origin) {
+    if (origin == FROM_CALL) ev_now_update(loop);
+    ev_timer_set(&timers[index], seconds(delay), 0);
+    ev_timer_start(loop, &timers[index]);
+}
+
+static void arm_timeout(size_t index) {
+    timers[index].repeat = seconds(TIMEOUT);
+    ev_timer_again(loop, &timers[index]);
+}
+
+static void push_timeout_back(size_t index, enum origin origin) {
+    if (origin == FROM_CALL) ev_now_update(loop);
+    ev_timer_again(loop, &timers[index]);
+}
+
+static void cancel_timer(size_t index) {
+    ev_timer_stop(loop, &timers[index]);
+}
+
+static void on_precise_timer(struct ev_loop *caller, ev_timer *timer, int events) {
+    (void)caller, (void)timer, (void)events;
+    precise_timer_fired();
+}
+
+static void arm_precise_timer(int64_t delay) {
+    arm_timer(0, delay, FROM_TURN);
+}
+
+static void run_precise_loop(void) {
+    open_timer_loop(1, FROM_TURN);
+    ev_set_cb(&timers[0], on_precise_timer);
+    arm_late();
+    run_loop();
+}
+
+static void on_ready(struct ev_loop *caller, ev_io *watcher, int events) {
+    (void)caller, (void)watcher, (void)events;
+    calls++;
+}
+
+static void open_watchers(size_t count) {
+    watchers = bench_allocate(count, sizeof *watchers);
+}
+
+static void watch_reading(size_t index, int fd) {
+    ev_io_init(&watchers[index], on_ready, fd, EV_READ);
+    ev_io_start(loop, &watchers[index]);
+}
+
+static void watch_writing_too(size_t index, int fd) {
+    cancel_watcher(index, fd);
+    ev_io_modify(&watchers[index], EV_READ | EV_WRITE);
+    ev_io_start(loop, &watchers[index]);
+}
+
+static void cancel_watcher(size_t index, int fd) {
+    (void)fd;
+    ev_io_stop(loop, &watchers[index]);
+}
+
+static void on_signal(struct ev_loop *caller, ev_signal *watcher, int events) {
+    (void)caller, (void)watcher, (void)events;
+    calls++;
+}
+
+static void watch_signal(int signo) {
+    static ev_signal watcher;
+    ev_signal_init(&watcher, on_signal, signo);
+    ev_signal_start(loop, &watcher);
+}

@@ -1,0 +1,240 @@
+/* The core's workloads on libloop. */
+#include <loop.h>
+
+#include "workloads/frames.h"
+#include "workloads/lateness.h"
+#include "workloads/lifetime.h"
+#include "workloads/posts.h"
+#include "workloads/signals.h"
+#include "workloads/tasks.h"
+#include "workloads/timers.h"
+#include "workloads/watchers.h"
+
+/* The posting thread reads `sender`, so it must not share a cache line with `calls`. */
+static struct { _Alignas(128) loop_sender *sender; } producer;
+
+static loop_options options;
+static loop_t *loop;
+static loop_id *ids;
+static loop_ns turn_time;
+
+static void count_call(loop_t *caller, void *arg) {
+    (void)caller, (void)arg;
+    calls++;
+}
+
+static void open_loop(void) {
+    loop = loop_new(&options);
+    BENCH_CHECK(loop);
+}
+
+static void close_loop(void) {
+    BENCH_CHECK(loop_free(loop) == 0);
+}
+
+static void run_loop(void) {
+    BENCH_CHECK(loop_run(loop) == 0);
+}
+
+static void run_turn(void) {
+    BENCH_CHECK(loop_run_once(loop, 0) >= 0);
+}
+
+/* ---- Tasks and posts ---- */
+
+static void open_tasks(size_t count) {
+    (void)count;
+}
+
+static void queue_task(size_t index) {
+    (void)index;
+    loop_task(loop, count_call, NULL);
+}
+
+static void on_link(loop_t *caller, void *arg) {
+    (void)caller, (void)arg;
+    link_ran();
+}
+
+static void queue_link(void) {
+    loop_task(loop, on_link, NULL);
+}
+
+static void open_shared_loop(void) {
+    open_loop();
+}
+
+static void open_sender(void) {
+    producer.sender = loop_sender_new(loop, true);
+}
+
+static void post_task(void) {
+    BENCH_CHECK(loop_post(producer.sender, count_call, NULL) == 0);
+}
+
+static void close_sender(void) {
+    loop_sender_free(producer.sender);
+}
+
+/* ---- Timers ---- */
+
+static void open_timer_loop(size_t count, enum origin origin) {
+    (void)origin;
+    open_loop();
+    ids = bench_allocate(count, sizeof *ids);
+}
+
+/* In a callback loop_now is the turn's time. Out here it would read the clock at every call. */
+static void start_turn_clock(void) {
+    turn_time = loop_now(loop);
+}
+
+static void arm_timer(size_t index, int64_t delay, enum origin origin) {
+    ids[index] = origin == FROM_TURN ? loop_at(loop, turn_time + delay, count_call, NULL)
+                                     : loop_after(loop, delay, count_call, NULL);
+}
+
+static void arm_timeout(size_t index) {
+    arm_timer(index, TIMEOUT, FROM_TURN);
+}
+
+static void push_timeout_back(size_t index, enum origin origin) {
+    int rc = origin == FROM_TURN ? loop_reschedule_at(loop, ids[index], turn_time + TIMEOUT)
+                                 : loop_reschedule(loop, ids[index], TIMEOUT);
+    BENCH_CHECK(rc == 0);
+}
+
+static void cancel_timer(size_t index) {
+    BENCH_CHECK(loop_cancel(loop, ids[index]) == 0);
+}
+
+static void on_precise_timer(loop_t *caller, void *arg) {
+    (void)caller, (void)arg;
+    precise_timer_fired();
+}
+
+static void arm_precise_timer(int64_t delay) {
+    loop_after(loop, delay, on_precise_timer, NULL);
+}
+
+static void run_precise_loop(void) {
+    open_loop();
+    arm_late();
+    run_loop();
+}
+
+/* ---- Frames, under a flood of tasks ---- */
+
+static void on_flood(loop_t *caller, void *arg) {
+    bench_spin_until(bench_now() + 100 * BENCH_US);
+    if (frames.count < FRAMES) loop_task(caller, on_flood, arg);
+}
+
+static void on_frame(loop_t *caller, void *arg) {
+    if (!frame_ran()) return;
+    next_frame();
+    loop_frame(caller, on_frame, arg);
+}
+
+static void run_frames(int64_t period) {
+    options.frame_period = period;
+    open_loop();
+    for (int i = 0; i < 100; i++) loop_task(loop, on_flood, NULL);
+    next_frame();
+    loop_frame(loop, on_frame, NULL);
+    run_loop();
+}
+
+/* ---- Descriptors and signals ---- */
+
+static void on_ready(loop_t *caller, int fd, unsigned events, void *arg) {
+    (void)caller, (void)fd, (void)events, (void)arg;
+    calls++;
+}
+
+static void open_watchers(size_t count) {
+    ids = bench_allocate(count, sizeof *ids);
+}
+
+static void watch_reading(size_t index, int fd) {
+    ids[index] = loop_watch(loop, fd, LOOP_READ, on_ready, NULL);
+    BENCH_CHECK(ids[index] > 0);
+}
+
+static void watch_writing_too(size_t index, int fd) {
+    (void)fd;
+    BENCH_CHECK(loop_rewatch(loop, ids[index], LOOP_READ | LOOP_WRITE) == 0);
+}
+
+static void cancel_watcher(size_t index, int fd) {
+    (void)fd;
+    BENCH_CHECK(loop_cancel(loop, ids[index]) == 0);
+}
+
+static void on_signal(loop_t *caller, int signo, void *arg) {
+    (void)caller, (void)signo, (void)arg;
+    calls++;
+}
+
+static void watch_signal(int signo) {
+    BENCH_CHECK(loop_signal(loop, signo, on_signal, NULL) > 0);
+}
+
+/* ---- Figures that only libloop has ---- */
+
+static size_t allocations;
+
+static void *count_allocation(void *context, void *block, size_t size) {
+    (void)context;
+    if (size == 0) {
+        free(block);
+        return NULL;
+    }
+    allocations++;
+    return realloc(block, size);
+}
+
+static void run_tasks_and_timers(size_t count) {
+    calls = 0;
+    start_turn_clock();
+    for (size_t i = 0; i < count; i++) {
+        queue_task(i);
+        arm_timer(i, (int64_t)bench_random(BENCH_MS), FROM_TURN);
+    }
+    run_loop();
+    BENCH_CHECK(calls == 2 * count);
+}
+
+BENCH_WORKLOAD(steady_allocations) {
+    enum { BURSTS = 20 };
+    options.allocator = count_allocation;
+    open_timer_loop(size, FROM_TURN);
+    for (int i = 0; i < BURSTS; i++) run_tasks_and_timers(size);
+    BENCH_CHECK(allocations > 0);
+    allocations = 0;
+    for (int i = 0; i < BURSTS; i++) run_tasks_and_timers(size);
+    bench_report("allocations", (double)allocations);
+}
+
+/* After the burst, the loop goes on with a light load. */
+BENCH_WORKLOAD(memory_after_burst) {
+    open_timer_loop(size, FROM_TURN);
+    size_t before = bench_heap_bytes();
+    run_tasks_and_timers(size);
+    for (int64_t end = bench_now() + 300 * BENCH_MS; bench_now() < end;) run_tasks_and_timers(1);
+    bench_report("bytes", (double)(bench_heap_bytes() - before) / (double)size);
+}
+
+/* One timer ends a wait of `size` milliseconds, beside an idle descriptor. */
+BENCH_WORKLOAD(idle) {
+    watch_eventfds(0, 1);
+    BENCH_CHECK(loop_keep_alive(loop, ids[0], false) == 0);
+    while (bench_round()) {
+        calls = 0;
+        loop_after(loop, (loop_ns)size * LOOP_MS, count_call, NULL);
+        bench_start();
+        run_loop();
+        bench_stop(1);
+        BENCH_CHECK(calls == 1);
+    }
+}

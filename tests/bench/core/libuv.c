@@ -1,0 +1,115 @@
+/* The core's workloads on libuv. */
+#include <uv.h>
+
+#include "workloads/lateness.h"
+#include "workloads/lifetime.h"
+#include "workloads/signals.h"
+#include "workloads/timers.h"
+#include "workloads/watchers.h"
+
+static uv_loop_t loop;
+static uv_timer_t *timers;
+static uv_poll_t *watchers;
+
+static void open_loop(void) {
+    BENCH_CHECK(uv_loop_init(&loop) == 0);
+}
+
+static void close_loop(void) {
+    BENCH_CHECK(uv_loop_close(&loop) == 0);
+}
+
+static void run_loop(void) {
+    uv_run(&loop, UV_RUN_DEFAULT);
+}
+
+static void run_turn(void) {
+    uv_run(&loop, UV_RUN_NOWAIT);
+}
+
+static uint64_t milliseconds(int64_t nanoseconds) {
+    return (uint64_t)(nanoseconds + BENCH_MS - 1) / BENCH_MS;
+}
+
+static void on_timer(uv_timer_t *timer) {
+    (void)timer;
+    calls++;
+}
+
+static void open_timer_loop(size_t count, enum origin origin) {
+    (void)origin;
+    open_loop();
+    timers = bench_allocate(count, sizeof *timers);
+    for (size_t i = 0; i < count; i++) uv_timer_init(&loop, &timers[i]);
+}
+
+static void start_turn_clock(void) {
+    uv_update_time(&loop);
+}
+
+static void arm_timer(size_t index, int64_t delay, enum origin origin) {
+    if (origin == FROM_CALL) uv_update_time(&loop);
+    uv_timer_start(&timers[index], on_timer, milliseconds(delay), 0);
+}
+
+static void arm_timeout(size_t index) {
+    arm_timer(index, TIMEOUT, FROM_TURN);
+}
+
+static void push_timeout_back(size_t index, enum origin origin) {
+    arm_timer(index, TIMEOUT, origin);
+}
+
+static void cancel_timer(size_t index) {
+    uv_timer_stop(&timers[index]);
+}
+
+static void on_precise_timer(uv_timer_t *timer) {
+    (void)timer;
+    precise_timer_fired();
+}
+
+static void arm_precise_timer(int64_t delay) {
+    uv_timer_start(&timers[0], on_precise_timer, milliseconds(delay), 0);
+}
+
+static void run_precise_loop(void) {
+    open_timer_loop(1, FROM_TURN);
+    arm_late();
+    run_loop();
+}
+
+static void on_ready(uv_poll_t *watcher, int status, int events) {
+    (void)watcher, (void)status, (void)events;
+    calls++;
+}
+
+static void open_watchers(size_t count) {
+    watchers = bench_allocate(count, sizeof *watchers);
+}
+
+static void watch_reading(size_t index, int fd) {
+    BENCH_CHECK(uv_poll_init(&loop, &watchers[index], fd) == 0);
+    BENCH_CHECK(uv_poll_start(&watchers[index], UV_READABLE, on_ready) == 0);
+}
+
+static void watch_writing_too(size_t index, int fd) {
+    (void)fd;
+    BENCH_CHECK(uv_poll_start(&watchers[index], UV_READABLE | UV_WRITABLE, on_ready) == 0);
+}
+
+static void cancel_watcher(size_t index, int fd) {
+    (void)fd;
+    uv_close((uv_handle_t *)&watchers[index], NULL);
+}
+
+static void on_signal(uv_signal_t *watcher, int signo) {
+    (void)watcher, (void)signo;
+    calls++;
+}
+
+static void watch_signal(int signo) {
+    static uv_signal_t watcher;
+    BENCH_CHECK(uv_signal_init(&loop, &watcher) == 0);
+    BENCH_CHECK(uv_signal_start(&watcher, on_signal, signo) == 0);
+}

@@ -1,0 +1,15 @@
+/* The workload on making and freeing a loop. */
+#include "loop.h"
+
+static void close_loop(void);
+
+BENCH_WORKLOAD(create_free) {
+    while (bench_round()) {
+        bench_start();
+        for (size_t i = 0; i < size; i++) {
+            open_loop();
+            close_loop();
+        }
+        bench_stop(size);
+    }
+}

@@ -1,0 +1,39 @@
+/* The workloads on the task queue. */
+#include "loop.h"
+
+static void open_tasks(size_t count);
+static void queue_task(size_t index); /* its callback counts itself */
+static void queue_link(void);         /* its callback calls link_ran */
+
+static size_t chain_length;
+
+static inline void link_ran(void) {
+    if (++calls < chain_length) queue_link();
+}
+
+BENCH_WORKLOAD(task_burst) {
+    open_loop();
+    open_tasks(size);
+    while (bench_round()) {
+        calls = 0;
+        bench_start();
+        for (size_t i = 0; i < size; i++) queue_task(i);
+        run_loop();
+        bench_stop(size);
+        BENCH_CHECK(calls == size);
+    }
+}
+
+BENCH_WORKLOAD(task_chain) {
+    open_loop();
+    open_tasks(1);
+    chain_length = size;
+    while (bench_round()) {
+        calls = 0;
+        bench_start();
+        queue_link();
+        run_loop();
+        bench_stop(size);
+        BENCH_CHECK(calls == size);
+    }
+}

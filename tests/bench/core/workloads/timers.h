@@ -1,0 +1,152 @@
+/* The workloads on timers. */
+#include "loop.h"
+
+#include <stdlib.h>
+
+/* Which time a delay counts from. */
+enum origin { FROM_TURN, FROM_CALL };
+
+static void open_timer_loop(size_t count, enum origin origin);
+static void start_turn_clock(void); /* brings the time that FROM_TURN means up to date */
+static void arm_timer(size_t index, int64_t delay, enum origin origin); /* it counts its call */
+static void arm_timeout(size_t index);                                  /* for TIMEOUT */
+static void push_timeout_back(size_t index, enum origin origin);        /* to TIMEOUT from now */
+static void cancel_timer(size_t index);
+
+#define TIMEOUT (60 * BENCH_SEC)
+
+/* A small size is repeated with other numbers, which a branch predictor cannot learn by heart. */
+enum { MIN_RANDOM_NUMBERS = 100000 };
+
+static size_t batches_of(size_t size) {
+    return (MIN_RANDOM_NUMBERS + size - 1) / size;
+}
+
+static int64_t *random_numbers(size_t count, int64_t least, int64_t bound) {
+    int64_t *numbers = (int64_t *)bench_allocate(count, sizeof *numbers);
+    for (size_t i = 0; i < count; i++)
+        numbers[i] = least + (int64_t)bench_random((uint64_t)(bound - least));
+    return numbers;
+}
+
+/* Timeouts are pushed back in random order, with a turn of the loop after every thousand. */
+static inline void measure_push_back(size_t size, enum origin origin) {
+    enum { PER_TURN = 1000 };
+    size_t count = size > MIN_RANDOM_NUMBERS ? size / 4 : (size_t)MIN_RANDOM_NUMBERS;
+    open_timer_loop(size, origin);
+    start_turn_clock();
+    for (size_t i = 0; i < size; i++) arm_timeout(i);
+    while (bench_round()) {
+        int64_t *picks = random_numbers(count, 0, (int64_t)size);
+        bench_start();
+        for (size_t turn = 0; turn < count / PER_TURN; turn++) {
+            run_turn();
+            start_turn_clock();
+            for (size_t i = turn * PER_TURN; i < (turn + 1) * PER_TURN; i++)
+                push_timeout_back((size_t)picks[i], origin);
+        }
+        bench_stop(count / PER_TURN * PER_TURN);
+        free(picks);
+    }
+    BENCH_CHECK(calls == 0);
+}
+
+BENCH_WORKLOAD(push_back) {
+    measure_push_back(size, FROM_TURN);
+}
+
+BENCH_WORKLOAD(push_back_from_call) {
+    measure_push_back(size, FROM_CALL);
+}
+
+static size_t *cancel_order(size_t size, bool shuffled) {
+    size_t *order = (size_t *)bench_allocate(size, sizeof *order);
+    for (size_t i = 0; i < size; i++) {
+        size_t other = shuffled ? (size_t)bench_random(i + 1) : i;
+        order[i] = order[other];
+        order[other] = i;
+    }
+    return order;
+}
+
+/* Timers of 10 to 70 s are armed, the loop takes a turn, and all are cancelled. */
+static inline void measure_arm_cancel(size_t size, enum origin origin, bool shuffled) {
+    size_t count = batches_of(size) * size;
+    int64_t *delays = random_numbers(count, 10 * BENCH_SEC, 70 * BENCH_SEC);
+    size_t *order = cancel_order(size, shuffled);
+    open_timer_loop(size, origin);
+    while (bench_round()) {
+        bench_start();
+        for (size_t first = 0; first < count; first += size) {
+            start_turn_clock();
+            for (size_t i = 0; i < size; i++) arm_timer(i, delays[first + i], origin);
+            run_turn();
+            for (size_t i = 0; i < size; i++) cancel_timer(order[i]);
+            run_loop();
+        }
+        bench_stop(count);
+        BENCH_CHECK(calls == 0);
+    }
+    free(order);
+    free(delays);
+}
+
+BENCH_WORKLOAD(arm_cancel) {
+    measure_arm_cancel(size, FROM_TURN, true);
+}
+
+BENCH_WORKLOAD(arm_cancel_in_order) {
+    measure_arm_cancel(size, FROM_TURN, false);
+}
+
+BENCH_WORKLOAD(arm_cancel_from_call) {
+    measure_arm_cancel(size, FROM_CALL, true);
+}
+
+/* Timers are armed with random delays within a span, and the loop takes a turn after each step of
+ * time. The waiting between turns is not timed. */
+static inline void measure_arm_fire(size_t size, enum origin origin, int64_t span, int64_t step) {
+    open_timer_loop(size, origin);
+    while (bench_round()) {
+        int64_t *delays = random_numbers(size, 0, span);
+        calls = 0;
+        bench_start();
+        start_turn_clock();
+        for (size_t i = 0; i < size; i++) arm_timer(i, delays[i], origin);
+        bench_stop(size);
+        for (int64_t give_up = bench_now() + 30 * BENCH_SEC; calls < size;) {
+            BENCH_CHECK(bench_now() < give_up);
+            bench_spin_until(bench_now() + step);
+            bench_start();
+            run_turn();
+            bench_stop(0);
+        }
+        BENCH_CHECK(calls == size);
+        free(delays);
+    }
+}
+
+BENCH_WORKLOAD(arm_fire) {
+    measure_arm_fire(size, FROM_TURN, 10 * BENCH_MS, 10 * BENCH_MS);
+}
+
+BENCH_WORKLOAD(arm_fire_from_call) {
+    measure_arm_fire(size, FROM_CALL, 10 * BENCH_MS, 10 * BENCH_MS);
+}
+
+BENCH_WORKLOAD(arm_fire_gradually) {
+    measure_arm_fire(size, FROM_TURN, 100 * BENCH_MS, BENCH_MS);
+}
+
+/* This counts the loop, and what the program must hold too: a handle, or an id. */
+BENCH_WORKLOAD(timer_memory) {
+    int64_t *delays = random_numbers(size, 10 * BENCH_SEC, 70 * BENCH_SEC);
+    size_t before = bench_heap_bytes();
+    open_timer_loop(size, FROM_TURN);
+    start_turn_clock();
+    for (size_t i = 0; i < size; i++) arm_timer(i, delays[i], FROM_TURN);
+    run_turn();
+    BENCH_CHECK(calls == 0);
+    bench_report("bytes", (double)(bench_heap_bytes() - before) / (double)size);
+    free(delays);
+}
