@@ -41,11 +41,13 @@ target_include_directories(test_settings INTERFACE . "${PROJECT_SOURCE_DIR}/src"
 target_include_directories(test_settings SYSTEM INTERFACE "${CMOCKA_INCLUDE_DIR}")
 target_compile_definitions(test_settings INTERFACE ${loop_build_macros})
 target_link_libraries(test_settings INTERFACE loop::static "${CMOCKA_LIBRARY}")
+# Optimising the tests' own code would only slow the build, and cmocka fixes their parameters.
+target_compile_options(test_settings INTERFACE -O0 -Wno-unused-parameter)
 
 loop_glob_sources(support_sources support/*.c)
 set(support test_settings)
 if(support_sources)
-    add_library(test_support STATIC EXCLUDE_FROM_ALL ${support_sources})
+    add_library(test_support STATIC ${support_sources})
     loop_set_dialect(test_support)
     target_link_libraries(test_support PUBLIC test_settings)
     set(support test_support)
@@ -65,7 +67,7 @@ foreach(source ${programs})
         continue()
     endif()
 
-    add_executable(${target} EXCLUDE_FROM_ALL "${source}")
+    add_executable(${target} "${source}")
     add_dependencies(tests ${target})
     loop_set_dialect(${target})
     target_link_libraries(${target} PRIVATE ${support})

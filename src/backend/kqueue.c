@@ -1,0 +1,310 @@
+/* The backend for macOS and the BSDs. */
+#include "backend/backend.h"
+#include "backend/wake_pipe.h"
+#include "base/clock.h"
+#include "base/descriptor.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/stat.h>
+#include <sys/types.h>
+#include <termios.h>
+#include <unistd.h>
+
+#include <sys/event.h> /* older systems need <sys/types.h> first */
+
+/* macOS refuses a wait above 10^8 s, and FreeBSD silently cuts one to a day. */
+#define LONGEST_WAIT (LOOP_SEC * 24 * 60 * 60)
+
+/* The finest unit that the system's timers take. Without a flag it is the millisecond. */
+#ifdef NOTE_NSECONDS
+enum { TIMER_FLAG = NOTE_NSECONDS, TIMER_UNIT = 1 };
+#else
+enum { TIMER_FLAG = 0, TIMER_UNIT = LOOP_MS };
+#endif
+
+/* The wake-up and the host's timer. */
+enum { OWN_FILTERS = 2 };
+
+/* macOS cannot wait on /dev/tty, so the terminal's own device is registered in its place. */
+struct stand_in {
+    int fd, device;
+};
+
+struct kqueue_backend {
+    struct loop__backend base;
+    int queue;
+    struct loop__wake_pipe wake;
+
+    /* There is room for an event from every filter, so one wait reports all that is ready. */
+    struct kevent *events;
+    size_t capacity, filters;
+    struct kevent own_events[OWN_FILTERS]; /* serves until there is a descriptor */
+
+    struct stand_in *stand_ins;
+    size_t stand_in_count, stand_in_capacity;
+};
+
+static struct kqueue_backend *self_of(struct loop__backend *backend) {
+    return (struct kqueue_backend *)backend;
+}
+
+static int kqueue_open(struct loop__backend *backend) {
+    struct kqueue_backend *self = self_of(backend);
+    self->wake = (struct loop__wake_pipe){{-1, -1}};
+    self->queue = loop__own_descriptor(kqueue());
+    if (self->queue < 0) return self->queue;
+
+    /* No fork inherits a queue, so setting this late cannot leak it to another thread's child. */
+    fcntl(self->queue, F_SETFD, FD_CLOEXEC);
+    return 0;
+}
+
+static void kqueue_close(struct loop__backend *backend, bool inherited) {
+    struct kqueue_backend *self = self_of(backend);
+    /* In a child the queue's number was free, and may by now name something else. */
+    if (!inherited) loop__close_descriptor(&self->queue);
+    loop__wake_pipe_close(&self->wake);
+    for (size_t i = 0; i < self->stand_in_count; i++) close(self->stand_ins[i].device);
+    loop__deallocate(backend->allocator, self->stand_ins);
+    loop__deallocate(backend->allocator, self->events);
+}
+
+/* ---- Changes ---- */
+
+static struct kevent change_of(int ident, short filter, unsigned short action, uint32_t tag) {
+    struct kevent change;
+    EV_SET(&change, (uintptr_t)ident, filter, action | EV_RECEIPT, 0, 0, (void *)(uintptr_t)tag);
+    return change;
+}
+
+/* Makes one or two changes, whose receipts keep pending events in the queue. A deletion may fail
+ * harmlessly: closing a descriptor, or a timer's expiry, has done it already. */
+static int apply(const struct kqueue_backend *self, const struct kevent *changes, int count) {
+    struct kevent receipts[2];
+    const int received = kevent(self->queue, changes, count, receipts, count, NULL);
+    if (received < 0) return errno == EINTR ? 0 : -errno;
+    for (int i = 0; i < received; i++) {
+        if (receipts[i].data && changes[i].flags & EV_ADD) return -(int)receipts[i].data;
+    }
+    return 0;
+}
+
+static int change_filters(const struct kqueue_backend *self, struct loop__interest interest) {
+    struct kevent changes[2];
+    int count = 0;
+    for (unsigned bit = LOOP_READ; bit <= LOOP_WRITE; bit <<= 1) {
+        if (!((interest.before | interest.after) & bit)) continue;
+        changes[count++] =
+            change_of(interest.fd, bit == LOOP_READ ? EVFILT_READ : EVFILT_WRITE,
+                      interest.after & bit ? EV_ADD : EV_DELETE, interest.generation);
+    }
+    return apply(self, changes, count);
+}
+
+/* Changes both filters or neither. */
+static int register_interest(const struct kqueue_backend *self, struct loop__interest interest) {
+    const int result = change_filters(self, interest);
+    if (result < 0) {
+        change_filters(self, (struct loop__interest){.fd = interest.fd,
+                                                     .generation = interest.generation,
+                                                     .before = interest.after,
+                                                     .after = interest.before});
+    }
+    return result;
+}
+
+/* ---- Stand-ins for /dev/tty ---- */
+
+/* Opens the device of the terminal that fd leads to, which a standard stream has to name. */
+static int open_terminal_device(int fd, const struct stat *status) {
+    const pid_t session = tcgetsid(fd);
+    for (int stream = STDIN_FILENO; session > 0 && stream <= STDERR_FILENO; stream++) {
+        struct stat other;
+        char path[128];
+        if (tcgetsid(stream) == session && fstat(stream, &other) == 0 &&
+            other.st_rdev != status->st_rdev && ttyname_r(stream, path, sizeof path) == 0) {
+            return loop__own_descriptor(open(path, O_RDWR | O_NOCTTY | O_NONBLOCK | O_CLOEXEC));
+        }
+    }
+    return -ENOTSUP;
+}
+
+/* Closing the device takes it out of the queue. */
+static void drop_stand_in(struct kqueue_backend *self, int fd) {
+    for (size_t i = 0; i < self->stand_in_count; i++) {
+        if (self->stand_ins[i].fd != fd) continue;
+        close(self->stand_ins[i].device);
+        self->stand_ins[i] = self->stand_ins[--self->stand_in_count];
+        return;
+    }
+}
+
+static int register_stand_in(struct kqueue_backend *self, struct loop__interest interest,
+                             const struct stat *status) {
+    struct stand_in *stand_ins =
+        loop__grow(self->base.allocator, self->stand_ins, &self->stand_in_capacity,
+                   self->stand_in_count + 1, sizeof *stand_ins);
+    if (!stand_ins) return -ENOMEM;
+    self->stand_ins = stand_ins;
+
+    const int fd = interest.fd;
+    interest.fd = open_terminal_device(fd, status);
+    if (interest.fd < 0) return interest.fd;
+    const int result = change_filters(self, interest);
+    if (result < 0) {
+        close(interest.fd);
+        return result;
+    }
+    drop_stand_in(self, fd);
+    stand_ins[self->stand_in_count++] = (struct stand_in){.fd = fd, .device = interest.fd};
+    return 0;
+}
+
+static int watched_descriptor(const struct kqueue_backend *self, int registered) {
+    for (size_t i = 0; i < self->stand_in_count; i++) {
+        if (self->stand_ins[i].device == registered) return self->stand_ins[i].fd;
+    }
+    return registered;
+}
+
+/* ---- Descriptors ---- */
+
+static size_t count_filters(unsigned mask) {
+    return (mask & LOOP_READ ? 1U : 0U) + (mask & LOOP_WRITE ? 1U : 0U);
+}
+
+static int admit(struct kqueue_backend *self, struct loop__interest interest) {
+    /* A file's read filter is silent at the end, and it has no write filter. */
+    struct stat status;
+    if (fstat(interest.fd, &status) < 0) return -errno;
+    if (S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)) return -EPERM;
+
+    struct kevent *events =
+        loop__grow(self->base.allocator, self->events, &self->capacity,
+                   self->filters + count_filters(interest.after) + OWN_FILTERS, sizeof *events);
+    if (!events) return -ENOMEM;
+    self->events = events;
+
+    const int result = register_interest(self, interest);
+    if (result == 0) drop_stand_in(self, interest.fd);
+
+    /* A pipe has lost its reader, so a write will never block again. */
+    if (result == -EPIPE) return -EPERM;
+
+    /* The systems have several ways to say that a device, such as /dev/null, has no filters. */
+    if (result == -EINVAL || result == -ENODEV || result == -ENXIO || result == -EOPNOTSUPP) {
+        return isatty(interest.fd) ? register_stand_in(self, interest, &status) : -EPERM;
+    }
+    return result;
+}
+
+static int kqueue_set(struct loop__backend *backend, struct loop__interest interest) {
+    struct kqueue_backend *self = self_of(backend);
+    /* The program has closed this number, and the backend has since been given it. */
+    const bool is_own =
+        interest.fd == self->wake.fds[0] || watched_descriptor(self, interest.fd) != interest.fd;
+
+    if (interest.after) {
+        const int result = is_own ? -EBADF : admit(self, interest);
+        if (result < 0) return result;
+    } else {
+        if (!is_own) change_filters(self, interest);
+        drop_stand_in(self, interest.fd);
+    }
+    self->filters = self->filters - count_filters(interest.before) + count_filters(interest.after);
+    return 0;
+}
+
+/* ---- Waiting ---- */
+
+/* EV_EOF speaks of one direction. On a socket that is a hang-up only if the other has ended too. */
+static unsigned translate_end(const struct kevent *event) {
+    struct pollfd end = {.fd = (int)event->ident, .events = POLLOUT};
+    struct stat status;
+    if (fstat(end.fd, &status) == 0 && S_ISSOCK(status.st_mode)) {
+        if (event->fflags) return LOOP_HANGUP | LOOP_ERROR;
+        return poll(&end, 1, 0) > 0 && end.revents & POLLHUP ? LOOP_HANGUP : 0;
+    }
+    return event->filter == EVFILT_READ ? LOOP_HANGUP : LOOP_ERROR;
+}
+
+static unsigned translate(const struct kevent *event) {
+    const unsigned ready = event->filter == EVFILT_READ ? LOOP_READ : LOOP_WRITE;
+    return event->flags & EV_EOF ? ready | translate_end(event) : ready;
+}
+
+static int kqueue_await(struct loop__backend *backend, loop_ns timeout, loop__event_fn *report,
+                        void *context) {
+    struct kqueue_backend *self = self_of(backend);
+    struct kevent *events = self->events ? self->events : self->own_events;
+    const struct timespec time = loop__timespec(loop__earlier(timeout, LONGEST_WAIT));
+    const int count =
+        kevent(self->queue, NULL, 0, events, self->events ? (int)self->capacity : OWN_FILTERS,
+               timeout < LOOP_FOREVER ? &time : NULL);
+    if (count < 0) return errno == EINTR ? 1 : -errno;
+
+    for (const struct kevent *event = events; event < events + count; event++) {
+        /* Another filter's ident may equal a descriptor. */
+        if (event->filter != EVFILT_READ && event->filter != EVFILT_WRITE) continue;
+        const int fd = (int)event->ident;
+        if (fd == self->wake.fds[0]) {
+            loop__wake_pipe_drain(&self->wake);
+        } else {
+            report(context, watched_descriptor(self, fd), (uint32_t)(uintptr_t)event->udata,
+                   translate(event));
+        }
+    }
+    return count > 0 || timeout > LONGEST_WAIT;
+}
+
+/* ---- Wake-ups and hosts ---- */
+
+/* A pipe, since some systems have no EVFILT_USER and a signal handler may not call kevent. */
+static int kqueue_open_wake(struct loop__backend *backend) {
+    struct kqueue_backend *self = self_of(backend);
+    if (self->wake.fds[0] >= 0) return 0;
+    int result = loop__open_pipe(self->wake.fds);
+    if (result < 0) return result;
+    result =
+        change_filters(self, (struct loop__interest){.fd = self->wake.fds[0], .after = LOOP_READ});
+    if (result < 0) loop__wake_pipe_close(&self->wake);
+    return result;
+}
+
+static int kqueue_wake(struct loop__backend *backend) {
+    return loop__wake_pipe_fill(&self_of(backend)->wake);
+}
+
+/* A queue is itself readable while it holds an event. */
+static int kqueue_open_host(struct loop__backend *backend) {
+    return self_of(backend)->queue;
+}
+
+/* The timer is relative, since on macOS an absolute one follows the wall clock. It is deleted
+ * first, since on some systems adding it again keeps an expiry that was not yet delivered. */
+static int kqueue_arm_host(struct loop__backend *backend, loop_ns delay) {
+    struct kevent changes[2] = {change_of(0, EVFILT_TIMER, EV_DELETE, 0),
+                                change_of(0, EVFILT_TIMER, EV_ADD | EV_ONESHOT, 0)};
+    if (delay >= LOOP_FOREVER) return apply(self_of(backend), changes, 1);
+
+    /* A host that is woken after LONGEST_WAIT runs a turn, which sets the timer again. */
+    delay = loop__earlier(delay, LONGEST_WAIT);
+    changes[1].fflags = TIMER_FLAG;
+    changes[1].data = delay > 0 ? (delay + TIMER_UNIT - 1) / TIMER_UNIT : 1;
+    return apply(self_of(backend), changes, 2);
+}
+
+const struct loop__backend_ops loop__kqueue = {
+    .name = "kqueue",
+    .size = sizeof(struct kqueue_backend),
+    .open = kqueue_open,
+    .close = kqueue_close,
+    .set = kqueue_set,
+    .wait = kqueue_await,
+    .open_wake = kqueue_open_wake,
+    .wake = kqueue_wake,
+    .open_host = kqueue_open_host,
+    .arm_host = kqueue_arm_host,
+};

@@ -1,0 +1,216 @@
+/* The kqueue backend's answers to the ways in which kqueue differs from epoll. */
+/* wrap: kevent */
+#include "support/support.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/event.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+/* The next addition of this filter fails for want of kernel memory. */
+static short filter_to_refuse;
+
+/* Each wait also gives a timer event with this ident, and the udata of the last addition. */
+static int forged_ident;
+static void *last_udata;
+
+int __real_kevent(int queue, const struct kevent *changes, int change_count, struct kevent *events,
+                  int event_count, const struct timespec *timeout);
+
+int __wrap_kevent(int queue, const struct kevent *changes, int change_count, struct kevent *events,
+                  int event_count, const struct timespec *timeout) {
+    int count = __real_kevent(queue, changes, change_count, events, event_count, timeout);
+    for (int i = 0; i < change_count; i++) {
+        if (!(changes[i].flags & EV_ADD)) continue;
+        last_udata = changes[i].udata;
+        if (changes[i].filter != filter_to_refuse) continue;
+        struct kevent undo = {
+            .ident = changes[i].ident, .filter = filter_to_refuse, .flags = EV_DELETE};
+        assert_ok(__real_kevent(queue, &undo, 1, NULL, 0, NULL));
+        events[i].data = ENOMEM;
+        filter_to_refuse = 0;
+    }
+    if (forged_ident && change_count == 0 && count < event_count)
+        EV_SET(&events[count++], (uintptr_t)forged_ident, EVFILT_TIMER, EV_EOF, 0, 1, last_udata);
+    return count;
+}
+
+static void record(loop_t *loop, int fd, unsigned events, void *heard) {
+    assert_int_equal(*(unsigned *)heard, 0);
+    *(unsigned *)heard = events;
+}
+
+/* What a new watcher hears in one turn. */
+static unsigned hear(loop_t *loop, int fd, unsigned events, loop_ns max_wait) {
+    unsigned heard = 0;
+    loop_id watcher = assert_ok(loop_watch(loop, fd, events, record, &heard));
+    assert_ok(loop_run_once(loop, max_wait));
+    assert_ok(loop_cancel(loop, watcher));
+    return heard;
+}
+
+static void two_filters_make_one_callback(void **state) {
+    struct pair pair = open_socket_pair();
+    put_byte(pair.writer);
+    assert_int_equal(hear(*state, pair.reader, LOOP_READ | LOOP_WRITE, 0), LOOP_READ | LOOP_WRITE);
+}
+
+static void every_filter_of_many_descriptors_is_heard_in_one_turn(void **state) {
+    unsigned heard[200] = {0};
+    for (size_t i = 0; i < COUNT_OF(heard); i++) {
+        struct pair pair = open_socket_pair();
+        put_byte(pair.writer);
+        assert_ok(loop_watch(*state, pair.reader, LOOP_READ | LOOP_WRITE, record, &heard[i]));
+    }
+    assert_ok(loop_run_once(*state, 0));
+    for (size_t i = 0; i < COUNT_OF(heard); i++) assert_int_equal(heard[i], LOOP_READ | LOOP_WRITE);
+}
+
+static void another_filters_event_with_the_same_ident_is_not_the_descriptors(void **state) {
+    forged_ident = open_pipe().reader;
+    unsigned heard = hear(*state, forged_ident, LOOP_READ, 0);
+    forged_ident = 0;
+    assert_int_equal(heard, 0);
+}
+
+static void the_end_of_one_direction_is_no_hang_up_but_that_of_both_is(void **state) {
+    struct pair pair = open_socket_pair();
+    assert_ok(shutdown(pair.writer, SHUT_WR));
+    assert_int_equal(hear(*state, pair.reader, LOOP_READ, 0), LOOP_READ);
+    close_now(pair.writer);
+    assert_int_equal(hear(*state, pair.reader, LOOP_READ, 0), LOOP_READ | LOOP_HANGUP);
+}
+
+static void a_pipe_that_has_no_reader_is_ready_for_writing(void **state) {
+    struct pair pair = open_pipe();
+    fill_descriptor(pair.writer);
+    close_now(pair.reader);
+    assert_true(hear(*state, pair.writer, LOOP_WRITE, LOOP_FOREVER) & LOOP_WRITE);
+}
+
+static void a_refused_filter_takes_its_partner_out_again(void **state) {
+    struct pair pair = open_socket_pair();
+    put_byte(pair.writer);
+    int host = (int)assert_ok(loop_fd(*state));
+    filter_to_refuse = EVFILT_WRITE;
+    assert_int_equal(loop_watch(*state, pair.reader, LOOP_READ | LOOP_WRITE, record, NULL),
+                     -ENOMEM);
+    assert_ok(loop_run_once(*state, 0));
+    assert_false(is_readable(host));
+}
+
+static void a_refused_change_keeps_the_earlier_filter(void **state) {
+    struct pair pair = open_socket_pair();
+    put_byte(pair.writer);
+    unsigned heard = 0;
+    loop_id watcher = assert_ok(loop_watch(*state, pair.reader, LOOP_READ, record, &heard));
+    filter_to_refuse = EVFILT_WRITE;
+    assert_int_equal(loop_rewatch(*state, watcher, LOOP_WRITE), -ENOMEM);
+    assert_ok(loop_run_once(*state, 0));
+    assert_int_equal(heard, LOOP_READ);
+}
+
+static void a_wait_above_the_systems_limit_is_not_refused(void **state) {
+    int fd = open_readable_pipe().reader;
+    assert_int_equal(hear(*state, fd, LOOP_READ, LOOP_FOREVER - 1), LOOP_READ);
+}
+
+static void stop(loop_t *loop, void *arg) {
+    loop_stop(loop);
+}
+
+static void cancelling_a_closed_descriptor_spares_the_wake_up_that_took_its_number(void **state) {
+    int fd = open_pipe().reader;
+    loop_id watcher = assert_ok(loop_watch(*state, fd, LOOP_READ, record, NULL));
+    close_now(fd);
+    int host = (int)assert_ok(loop_fd(*state));
+    loop_sender *sender = loop_sender_new(*state, true);
+    assert_true(is_open(fd));
+    assert_ok(loop_cancel(*state, watcher));
+
+    assert_ok(loop_run_once(*state, 0));
+    assert_false(is_readable(host));
+    assert_ok(loop_post(sender, stop, NULL));
+    assert_true(is_readable(host));
+    loop_sender_free(sender);
+}
+
+static void a_child_never_closes_the_number_that_the_queue_had(void **state) {
+    int number = (int)assert_ok(loop_fd(*state));
+    pid_t child = fork_child();
+    if (child == 0) {
+        assert_false(is_open(number));
+        assert_ok(dup2(STDERR_FILENO, number));
+        assert_ok(loop_free(*state));
+        _exit(is_open(number) ? 0 : 1);
+    }
+    assert_int_equal(wait_for_child(child), 0);
+}
+
+/* Gives a child a new terminal as its own, and as its standard input. Returns the master's end. */
+static int take_a_terminal(void) {
+    int master = (int)assert_ok(posix_openpt(O_RDWR | O_NOCTTY));
+    assert_ok(grantpt(master));
+    assert_ok(unlockpt(master));
+    assert_ok(setsid());
+    int device = (int)assert_ok(open(ptsname(master), O_RDWR));
+    assert_ok(dup2(device, STDIN_FILENO));
+    return master;
+}
+
+static void watch_dev_tty(void *loop) {
+    int master = take_a_terminal();
+    int tty = (int)assert_ok(open("/dev/tty", O_RDWR));
+    assert_int_equal(hear(loop, open_pipe().reader, LOOP_READ, 0), 0);
+    int descriptors = count_open_descriptors();
+
+    unsigned heard = 0;
+    loop_id watcher = assert_ok(loop_watch(loop, tty, LOOP_READ, record, &heard));
+    assert_ok(loop_run_once(loop, 0));
+    assert_int_equal(heard, 0);
+    assert_int_equal(write(master, "\n", 1), 1);
+    assert_ok(loop_run_once(loop, LOOP_FOREVER));
+    assert_int_equal(heard, LOOP_READ);
+
+    heard = 0;
+    assert_ok(loop_rewatch(loop, watcher, LOOP_WRITE));
+    assert_ok(loop_run_once(loop, 0));
+    assert_int_equal(heard, LOOP_WRITE);
+    assert_ok(loop_cancel(loop, watcher));
+    assert_int_equal(count_open_descriptors(), descriptors);
+}
+
+static void dev_tty_is_watched_through_the_terminals_own_device(void **state) {
+    assert_passes_in_child(watch_dev_tty, *state);
+}
+
+static void watch_dev_tty_with_no_stream_on_it(void *loop) {
+    take_a_terminal();
+    int tty = (int)assert_ok(open("/dev/tty", O_RDWR));
+    assert_ok(dup2(open_pipe().reader, STDIN_FILENO));
+    assert_int_equal(loop_watch(loop, tty, LOOP_READ, record, NULL), -ENOTSUP);
+}
+
+static void dev_tty_is_refused_if_no_standard_stream_names_its_device(void **state) {
+    assert_passes_in_child(watch_dev_tty_with_no_stream_on_it, *state);
+}
+
+int main(void) {
+    if (!backend_is("kqueue")) return 77;
+    const struct CMUnitTest tests[] = {
+        REAL_TIME_TEST(two_filters_make_one_callback),
+        REAL_TIME_TEST(every_filter_of_many_descriptors_is_heard_in_one_turn),
+        REAL_TIME_TEST(another_filters_event_with_the_same_ident_is_not_the_descriptors),
+        REAL_TIME_TEST(the_end_of_one_direction_is_no_hang_up_but_that_of_both_is),
+        REAL_TIME_TEST(a_pipe_that_has_no_reader_is_ready_for_writing),
+        REAL_TIME_TEST(a_refused_filter_takes_its_partner_out_again),
+        REAL_TIME_TEST(a_refused_change_keeps_the_earlier_filter),
+        REAL_TIME_TEST(a_wait_above_the_systems_limit_is_not_refused),
+        REAL_TIME_TEST(cancelling_a_closed_descriptor_spares_the_wake_up_that_took_its_number),
+        REAL_TIME_TEST(a_child_never_closes_the_number_that_the_queue_had),
+        REAL_TIME_TEST(dev_tty_is_watched_through_the_terminals_own_device),
+        REAL_TIME_TEST(dev_tty_is_refused_if_no_standard_stream_names_its_device),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
