@@ -1,0 +1,81 @@
+/* Moves alarms down the wheel, and from the wheel to the heap. */
+#include "core/agenda.h"
+
+#include "base/clock.h"
+
+void loop__agenda_init(struct loop__agenda *agenda, loop_ns now) {
+    loop__wheel_init(&agenda->wheel, now);
+    loop__near_init(&agenda->near);
+    loop__list_init(&agenda->arrivals);
+    agenda->horizon = agenda->wheel.cursor;
+    agenda->next_order = 0;
+}
+
+/* Takes a batch from lists that are being emptied, one from each in turn. Only their forward
+ * links are kept right. The batch is short of full only if nothing is left. */
+static LOOP__FAST size_t gather(struct loop__alarm **batch, struct loop__link *lists,
+                                size_t list_count) {
+    size_t count = 0;
+    for (size_t before = SIZE_MAX; count != before && count + list_count <= LOOP__BATCH;) {
+        before = count;
+        for (struct loop__link *list = lists; list < lists + list_count; list++) {
+            if (loop__list_empty(list)) continue;
+            batch[count++] = loop__alarm_of(list->next);
+            list->next = list->next->next;
+        }
+    }
+    return count;
+}
+
+static bool may_have_more(size_t gathered) {
+    return gathered > LOOP__BATCH - LOOP__LANES;
+}
+
+/* Puts each alarm where it belongs, now that the cursor has moved. */
+static void place(struct loop__agenda *agenda, struct loop__alarm **batch, size_t count) {
+    size_t near_count = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (batch[i]->deadline > agenda->wheel.cursor) {
+            loop__wheel_insert(&agenda->wheel, batch[i]);
+        } else {
+            batch[near_count++] = batch[i];
+        }
+    }
+    if (near_count > 0) loop__near_add(&agenda->near, batch, near_count);
+}
+
+void loop__agenda_admit(struct loop__agenda *agenda) {
+    struct loop__alarm *batch[LOOP__BATCH];
+    while (!loop__list_empty(&agenda->arrivals)) {
+        place(agenda, batch, gather(batch, &agenda->arrivals, 1));
+    }
+    loop__list_init(&agenda->arrivals);
+}
+
+/* A small bucket is sorted as far as it is due, at whatever level it lies. A large one is spread
+ * over the levels below, so that its alarms are sorted a few at a time, just before they fire. */
+static LOOP__SLOW void open_bucket(struct loop__agenda *agenda, struct loop__due_bucket bucket,
+                                   loop_ns earliest, loop_ns now) {
+    struct loop__alarm *batch[LOOP__BATCH];
+    size_t count = gather(batch, bucket.lanes, LOOP__LANES);
+    agenda->wheel.cursor =
+        loop__end_of_tick(may_have_more(count) ? earliest : loop__earlier(bucket.end, now));
+    place(agenda, batch, count);
+    while (may_have_more(count)) {
+        count = gather(batch, bucket.lanes, LOOP__LANES);
+        place(agenda, batch, count);
+    }
+}
+
+loop_ns loop__agenda_next(struct loop__agenda *agenda, loop_ns now) {
+    for (;;) {
+        const struct loop__alarm *first = loop__near_first(&agenda->near);
+        if (first) return first->deadline;
+
+        struct loop__due_bucket bucket = {0};
+        const loop_ns earliest = loop__wheel_next(&agenda->wheel, now, &bucket);
+        if (bucket.lanes) open_bucket(agenda, bucket, earliest, now);
+        loop__agenda_reach(agenda, agenda->wheel.cursor);
+        if (!bucket.lanes) return earliest;
+    }
+}

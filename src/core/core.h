@@ -1,0 +1,127 @@
+/* What the parts of the core ask of one another. Each step of a turn that calls the program gives
+ * false if the run must end. */
+#ifndef LOOP_CORE_H
+#define LOOP_CORE_H
+
+#include "backend/backend.h"
+#include "base/clock.h"
+#include "core/layer.h"
+
+/* ---- object.c ---- */
+
+void loop__objects_wind_down(loop_t *loop);
+void loop__objects_end(loop_t *loop);
+
+/* ---- task.c ---- */
+
+/* Ends the run if its budget is spent. */
+static inline void loop__check_budget(loop_t *loop) {
+    if (loop->attention & LOOP__HAS_BUDGET && loop__monotonic() >= loop->budget_end) {
+        loop->attention |= LOOP__STOPPING;
+    }
+}
+
+bool loop__microtasks_drain(loop_t *loop);
+
+static inline bool loop__microtasks_run(loop_t *loop) {
+    return !loop->attention || loop__microtasks_drain(loop);
+}
+
+/* Runs the tasks before the queue's mark. */
+bool loop__tasks_run(loop_t *loop);
+
+/* Runs later tasks too, while the turn is young. */
+bool loop__tasks_run_ahead(loop_t *loop);
+
+/* ---- timer.c ---- */
+
+extern const struct loop__kind loop__timer_kind;
+
+/* Gives a time before which no timer is due. If that is `now` or earlier, one is. Timers that were
+ * set in this turn count from here on. */
+loop_ns loop__timers_next(loop_t *loop, loop_ns now);
+
+/* Makes this turn's time the one that timers fire up to. */
+void loop__timers_reach(loop_t *loop);
+
+bool loop__timers_run(loop_t *loop);
+
+/* ---- watcher.c ---- */
+
+extern const struct loop__kind loop__watcher_kind;
+
+bool loop__watchers_run(loop_t *loop);
+
+/* ---- signal.c ---- */
+
+/* Notes what has been caught, for loop__signals_run. */
+void loop__signals_collect(loop_t *loop);
+bool loop__signals_run(loop_t *loop);
+void loop__signals_after_fork(loop_t *loop);
+
+/* Has the handler ring this loop, which has a backend, if it does not already. */
+int loop__signals_subscribe(loop_t *loop);
+void loop__signals_free(loop_t *loop);
+
+/* ---- frame.c ---- */
+
+loop_ns loop__frames_next(const loop_t *loop);
+
+/* Runs a frame if one is due. */
+bool loop__frames_run(loop_t *loop);
+
+/* ---- hook.c ---- */
+
+/* With `all`, a stop keeps back only the microtasks. */
+bool loop__hooks_run(loop_t *loop, struct loop__roster *hooks, bool all);
+
+/* ---- mailbox.c ---- */
+
+/* Moves what has been posted to the task queue. */
+void loop__mail_collect(loop_t *loop);
+
+/* Whether a sender with keep_alive is out, or something posted has not been collected. */
+bool loop__mail_expected(const loop_t *loop);
+
+/* Refuses further posts. A layer's nodes still come through. */
+void loop__mailbox_close(loop_t *loop);
+
+/* Parts the loop from its senders. */
+void loop__mailbox_detach(loop_t *loop);
+
+/* ---- wait.c ---- */
+
+/* Whether steps 2 to 4 have something to do, time aside. */
+static inline bool loop__has_ready(const loop_t *loop) {
+    return !loop__queue_empty(&loop->tasks) || loop->attention & LOOP__HAS_MICROTASKS ||
+           !loop__list_empty(&loop->descriptors.ready) || loop->signals_due;
+}
+
+/* As loop__timers_next, for frames too. */
+loop_ns loop__next_deadline(loop_t *loop, loop_ns now);
+
+/* Waits until there is something to do, collects it, and sets the turn's time. */
+int loop__wait(loop_t *loop, loop_ns max_wait);
+
+/* ---- host.c ---- */
+
+/* Leaves the host's descriptor right for the time until the next run. */
+int loop__host_rest(loop_t *loop);
+
+/* ---- fork.c ---- */
+
+/* Starts counting forks. */
+int loop__watch_forks(void);
+
+int loop__reopen_backend(loop_t *loop);
+
+/* Makes sure that the loop has a backend, and that it is this process's own. */
+static inline int loop__own_backend(loop_t *loop) {
+    loop__check_fork(loop);
+    return LOOP__LIKELY(loop->backend) ? 0 : loop__reopen_backend(loop);
+}
+
+/* The same, and that the doorbell can wake it. */
+int loop__own_doorbell(loop_t *loop);
+
+#endif

@@ -1,0 +1,169 @@
+/* The table of watched descriptors: merges each one's watchers, and keeps the kernel in step. */
+#include "core/descriptors.h"
+
+#include <fcntl.h>
+
+static unsigned wanted(const struct loop__descriptor *entry) {
+    return (entry->readers ? LOOP_READ : 0) | (entry->writers ? LOOP_WRITE : 0);
+}
+
+static struct loop__watcher *next_sibling(const struct loop__watcher *watcher) {
+    return LOOP__OWNER(watcher->sibling.next, struct loop__watcher, sibling);
+}
+
+int loop__descriptor_reserve(loop_t *loop, int fd) {
+    struct loop__descriptors *all = &loop->descriptors;
+    if (fd < 0) return -EBADF;
+    if ((size_t)fd < all->capacity) return 0;
+    if (fcntl(fd, F_GETFD) < 0) return -EBADF; /* a wild number must not size the table */
+
+    struct loop__descriptor *table =
+        loop__grow(&loop->allocator, all->table, &all->capacity, (size_t)fd + 1, sizeof *table);
+    if (!table) return -ENOMEM;
+    all->table = table;
+    return 0;
+}
+
+static void make_dirty(loop_t *loop, int fd) {
+    struct loop__descriptor *entry = &loop->descriptors.table[fd];
+    if (entry->dirty) return;
+    entry->dirty = true;
+    entry->next_dirty = loop->descriptors.first_dirty;
+    loop->descriptors.first_dirty = fd;
+}
+
+static void join(struct loop__descriptor *entry, struct loop__watcher *watcher) {
+    if (entry->first) {
+        loop__list_append(&entry->first->sibling, &watcher->sibling);
+    } else {
+        entry->first = watcher;
+    }
+}
+
+static void part(struct loop__descriptor *entry, struct loop__watcher *watcher) {
+    if (entry->first == watcher) {
+        entry->first = loop__list_empty(&watcher->sibling) ? NULL : next_sibling(watcher);
+    }
+    loop__list_remove(&watcher->sibling);
+    loop__list_remove(&watcher->ready_link);
+    watcher->ready = 0;
+}
+
+void loop__descriptor_change(loop_t *loop, struct loop__watcher *watcher, unsigned events) {
+    struct loop__descriptor *entry = &loop->descriptors.table[watcher->fd];
+    if (events && !watcher->events) join(entry, watcher);
+    if (!events && watcher->events) part(entry, watcher);
+    entry->readers += (events & LOOP_READ) - (watcher->events & LOOP_READ);
+    entry->writers += (events & LOOP_WRITE) / LOOP_WRITE;
+    entry->writers -= (watcher->events & LOOP_WRITE) / LOOP_WRITE;
+    watcher->events = (uint8_t)events;
+
+    if (wanted(entry) == entry->in_kernel) return;
+    make_dirty(loop, watcher->fd);
+    if (events) loop__due_now(loop);
+}
+
+static int tell_kernel(loop_t *loop, int fd, unsigned events, uint32_t generation) {
+    struct loop__descriptor *entry = &loop->descriptors.table[fd];
+    const int result = loop->backend->ops->set(
+        loop->backend, (struct loop__interest){fd, generation, entry->in_kernel, events});
+    if (result < 0) return result;
+    loop->descriptors.in_kernel += (size_t)(events != 0) - (entry->in_kernel != 0);
+    entry->in_kernel = (uint8_t)events;
+    entry->generation = generation;
+    entry->refusal = 0;
+    return 0;
+}
+
+static void take_out(loop_t *loop, int fd) {
+    const struct loop__descriptor *entry = &loop->descriptors.table[fd];
+    if (entry->in_kernel) tell_kernel(loop, fd, 0, entry->generation);
+}
+
+int loop__descriptor_add(loop_t *loop, int fd, unsigned more) {
+    int result = loop__own_backend(loop);
+    if (result < 0) return result;
+
+    struct loop__descriptor *entry = &loop->descriptors.table[fd];
+    result = tell_kernel(loop, fd, wanted(entry) | more, entry->generation + 1);
+    if (result != -EPERM) return result;
+    take_out(loop, fd);
+    entry->refusal = result;
+    return 0;
+}
+
+void loop__descriptor_drop(loop_t *loop, int fd) {
+    struct loop__descriptor *entry = &loop->descriptors.table[fd];
+    if (wanted(entry)) return;
+    loop__check_fork(loop);
+    take_out(loop, fd);
+    entry->refusal = 0;
+}
+
+static LOOP__FAST void make_ready(loop_t *loop, const struct loop__descriptor *entry,
+                                  unsigned events) {
+    struct loop__watcher *watcher = entry->first;
+    if (!watcher) return;
+    const unsigned trouble = events & (LOOP_HANGUP | LOOP_ERROR);
+    do {
+        const unsigned heard = trouble ? trouble | watcher->events : events & watcher->events;
+        if (heard && !watcher->ready) {
+            loop__list_append(&loop->descriptors.ready, &watcher->ready_link);
+        }
+        watcher->ready |= (uint8_t)heard;
+        watcher = next_sibling(watcher);
+    } while (watcher != entry->first);
+}
+
+/* A descriptor that is refused stays dirty, so its watchers hear of it in every turn. */
+static void submit(loop_t *loop, int fd) {
+    struct loop__descriptor *entry = &loop->descriptors.table[fd];
+    const unsigned events = wanted(entry);
+    if (events == entry->in_kernel) return;
+
+    const int result =
+        entry->refusal == -EPERM ? -EPERM : tell_kernel(loop, fd, events, entry->generation);
+    if (result == 0) return;
+    take_out(loop, fd);
+    entry->refusal = result;
+    make_dirty(loop, fd);
+    make_ready(loop, entry, result == -EPERM ? events : LOOP_ERROR);
+}
+
+void loop__descriptors_submit(loop_t *loop) {
+    int fd = loop->descriptors.first_dirty;
+    loop->descriptors.first_dirty = -1;
+    while (fd >= 0) {
+        struct loop__descriptor *entry = &loop->descriptors.table[fd];
+        const int next = entry->next_dirty;
+        entry->dirty = false;
+        submit(loop, fd);
+        fd = next;
+    }
+}
+
+void loop__descriptors_reset(loop_t *loop) {
+    struct loop__descriptors *all = &loop->descriptors;
+    for (size_t fd = 0; fd < all->capacity; fd++) {
+        if (all->table[fd].in_kernel) make_dirty(loop, (int)fd);
+        all->table[fd].in_kernel = 0;
+    }
+    all->in_kernel = 0;
+    all->has_stray = false;
+}
+
+void loop__descriptor_report(void *context, int fd, uint32_t generation, unsigned events) {
+    loop_t *loop = context;
+    const struct loop__descriptor *entry = &loop->descriptors.table[fd];
+    if (LOOP__LIKELY(entry->in_kernel && entry->generation == generation)) {
+        make_ready(loop, entry, events);
+    } else {
+        loop->descriptors.has_stray = true;
+    }
+}
+
+void loop__descriptors_purge(loop_t *loop) {
+    loop->descriptors.has_stray = false;
+    const struct loop__backend_ops *ops = loop->backend->ops;
+    if (ops->clear && ops->clear(loop->backend) == 0) loop__descriptors_reset(loop);
+}

@@ -1,0 +1,63 @@
+/* Frames: callbacks on a fixed grid, which go ahead of all others. */
+#include "core/core.h"
+
+/* Requests are listed as they were made, which is also by deadline. */
+struct request {
+    struct loop__object object;
+    loop_ns deadline;
+    struct loop__link link;
+};
+
+static struct request *first_request(const loop_t *loop) {
+    return LOOP__OWNER(loop->frames.next, struct request, link);
+}
+
+static void withdraw(loop_t *loop, struct loop__object *object) {
+    loop__list_remove(&((struct request *)object)->link);
+    loop__set_active(loop, object, false);
+    if (loop__list_empty(&loop->frames)) loop->attention &= ~(unsigned)LOOP__HAS_FRAMES;
+}
+
+static const struct loop__kind frame_kind = {
+    .name = "frame", .wind_down = withdraw, .end = withdraw};
+
+loop_id loop_frame(loop_t *loop, loop_fn *fn, void *arg) {
+    const int result = loop__admit(loop, fn != NULL);
+    if (result < 0) return result;
+    struct request *request = loop__object_new(loop, loop__tag_of(loop, &frame_kind), arg);
+    if (!request) return -ENOMEM;
+
+    const loop_ns now = loop_clock(loop);
+    request->object.fn = fn;
+    request->deadline = loop__deadline(now - now % loop->frame_period, loop->frame_period);
+    loop__list_append(&loop->frames, &request->link);
+    loop__set_active(loop, &request->object, true);
+    loop->attention |= LOOP__HAS_FRAMES;
+    loop__due_at(loop, request->deadline);
+    return loop__id_of(&request->object);
+}
+
+loop_ns loop__frames_next(const loop_t *loop) {
+    return loop__list_empty(&loop->frames) ? LOOP_FOREVER : first_request(loop)->deadline;
+}
+
+bool loop__frames_run(loop_t *loop) {
+    const loop_ns start = loop_clock(loop);
+    if (loop__frames_next(loop) > start) return true;
+
+    bool go_on = true;
+    while (go_on && loop__frames_next(loop) <= start) {
+        struct loop__object *object = &first_request(loop)->object;
+        withdraw(loop, object);
+        loop__enter(loop, object);
+        object->fn(loop, object->arg);
+        if (loop__leave(loop)) loop__object_free(loop, object);
+        loop__check_budget(loop);
+        go_on = loop__microtasks_run(loop);
+    }
+
+    /* If the next frame is due already, the next turn must let one other callback go first. */
+    const loop_ns next = loop__frames_next(loop);
+    loop->frame_overran = next > start && next < LOOP_FOREVER && next <= loop_clock(loop);
+    return go_on;
+}

@@ -1,0 +1,264 @@
+/* Senders, and the mailbox that they share with a loop.
+ *
+ * Posts are gathered in batches, and the loop takes all the batches at once by moving them, as
+ * nodes, to its task queue. A sender rings the doorbell while it holds the lock, which is what
+ * keeps the loop from being freed under it. */
+#include "core/core.h"
+#include "core/doorbell.h"
+
+enum { BATCH_POSTS = 252, MOST_SPARE_BATCHES = 32, MOST_WAITING = 1 << 24 };
+
+struct batch {
+    struct loop__node node;
+    unsigned fork_count;
+    uint16_t count, done;
+    struct loop__call posts[BATCH_POSTS];
+};
+
+struct loop__mailbox {
+    struct loop__lock lock;
+    loop_t *loop; /* NULL once it is gone */
+    bool closed;  /* to posts */
+    bool rung;    /* since the last collection */
+    unsigned fork_count;
+
+    struct loop__node *first, *last;
+    struct batch *filling; /* the last node, if it is a batch with room */
+    size_t waiting;        /* posts whose batch has not finished */
+    struct loop__node *spare;
+    size_t spare_count;
+
+    size_t references;
+    struct loop__allocator allocator;
+
+    /* Written under the lock, and read by the loop without it. */
+    atomic_size_t keepers;
+    atomic_bool has_mail;
+};
+
+struct loop_sender {
+    struct loop__mailbox *mailbox;
+    bool keep_alive;
+};
+
+static void lock(struct loop__mailbox *mailbox) {
+    pthread_mutex_lock(&mailbox->lock.mutex);
+}
+
+static void unlock(struct loop__mailbox *mailbox) {
+    pthread_mutex_unlock(&mailbox->lock.mutex);
+}
+
+/* Drops a reference, and the lock with it. */
+static void unlock_and_leave(struct loop__mailbox *mailbox) {
+    const bool was_last = --mailbox->references == 0;
+    unlock(mailbox);
+    if (!was_last) return;
+    const struct loop__allocator allocator = mailbox->allocator;
+    loop__lock_destroy(&mailbox->lock);
+    loop__deallocate(&allocator, mailbox);
+}
+
+/* ---- On any thread, under the lock ---- */
+
+static bool is_reachable(const struct loop__mailbox *mailbox) {
+    return mailbox->loop && mailbox->fork_count == loop__fork_count;
+}
+
+static int ring(struct loop__mailbox *mailbox) {
+    if (mailbox->rung) return 0;
+    const int result = loop__ring(mailbox->loop);
+    mailbox->rung = result == 0;
+    return result;
+}
+
+static void append(struct loop__mailbox *mailbox, struct loop__node *node) {
+    node->next = NULL;
+    *(mailbox->first ? &mailbox->last->next : &mailbox->first) = node;
+    mailbox->last = node;
+    mailbox->filling = NULL;
+    atomic_store_explicit(&mailbox->has_mail, true, memory_order_release);
+}
+
+static struct batch *pop_spare(struct loop__mailbox *mailbox) {
+    struct loop__node *node = mailbox->spare;
+    mailbox->spare = node->next;
+    mailbox->spare_count--;
+    return (struct batch *)node;
+}
+
+static void run_post(loop_t *loop, struct loop__node *node);
+
+static LOOP__SLOW int start_batch(struct loop__mailbox *mailbox) {
+    const int result = ring(mailbox);
+    if (result < 0) return result;
+    struct batch *batch =
+        mailbox->spare ? pop_spare(mailbox) : loop__allocate(&mailbox->allocator, sizeof *batch);
+    if (!batch) return -ENOMEM;
+
+    batch->node.run = run_post;
+    batch->fork_count = mailbox->fork_count;
+    batch->count = batch->done = 0;
+    append(mailbox, &batch->node);
+    mailbox->filling = batch;
+    return 0;
+}
+
+static int post(struct loop__mailbox *mailbox, struct loop__call call) {
+    if (mailbox->closed || !is_reachable(mailbox)) return -ECANCELED;
+    if (mailbox->waiting >= MOST_WAITING) return -EAGAIN;
+    const int result = mailbox->filling ? 0 : start_batch(mailbox);
+    if (result < 0) return result;
+
+    struct batch *batch = mailbox->filling;
+    batch->posts[batch->count++] = call;
+    if (batch->count == BATCH_POSTS) mailbox->filling = NULL;
+    mailbox->waiting++;
+    return 0;
+}
+
+int loop_post(loop_sender *sender, loop_fn *fn, void *arg) {
+    if (!sender || !fn) return -EINVAL;
+    struct loop__mailbox *mailbox = sender->mailbox; /* the post's callback may free the sender */
+    lock(mailbox);
+    const int result = post(mailbox, (struct loop__call){fn, arg});
+    unlock(mailbox);
+    return result;
+}
+
+int loop__send(loop_sender *sender, struct loop__node *node) {
+    struct loop__mailbox *mailbox = sender->mailbox;
+    int result = -ECANCELED;
+    lock(mailbox);
+    if (is_reachable(mailbox)) {
+        append(mailbox, node);
+        result = ring(mailbox);
+    }
+    unlock(mailbox);
+    return result;
+}
+
+void loop_sender_free(loop_sender *sender) {
+    if (!sender) return;
+    struct loop__mailbox *mailbox = sender->mailbox;
+    const bool kept_alive = sender->keep_alive;
+    loop__deallocate(&mailbox->allocator, sender);
+    lock(mailbox);
+    if (kept_alive && --mailbox->keepers == 0 && is_reachable(mailbox)) ring(mailbox);
+    unlock_and_leave(mailbox);
+}
+
+/* ---- On the loop's thread ---- */
+
+static int make_mailbox(loop_t *loop) {
+    struct loop__mailbox *mailbox = loop__allocate_zeroed(&loop->allocator, sizeof *mailbox);
+    if (!mailbox) return -ENOMEM;
+    const int result = loop__lock_init(&mailbox->lock);
+    if (result < 0) {
+        loop__deallocate(&loop->allocator, mailbox);
+        return result;
+    }
+    mailbox->loop = loop;
+    mailbox->fork_count = loop__fork_count;
+    mailbox->references = 1;
+    mailbox->allocator = loop->allocator;
+    loop->mailbox = mailbox;
+    return 0;
+}
+
+loop_sender *loop_sender_new(loop_t *loop, bool keep_alive) {
+    int result = loop__admit(loop, true);
+    if (result == 0) result = loop__own_doorbell(loop);
+    if (result == 0 && !loop->mailbox) result = make_mailbox(loop);
+    loop_sender *sender = result == 0 ? loop__allocate(&loop->allocator, sizeof *sender) : NULL;
+    if (!sender) {
+        errno = result < 0 ? -result : ENOMEM;
+        return NULL;
+    }
+
+    *sender = (loop_sender){loop->mailbox, keep_alive};
+    lock(loop->mailbox);
+    loop->mailbox->references++;
+    loop->mailbox->keepers += keep_alive;
+    unlock(loop->mailbox);
+    return sender;
+}
+
+static void recycle(struct loop__mailbox *mailbox, struct batch *batch) {
+    lock(mailbox);
+    mailbox->waiting -= batch->count;
+    const bool keep = mailbox->spare_count < MOST_SPARE_BATCHES;
+    if (keep) {
+        batch->node.next = mailbox->spare;
+        mailbox->spare = &batch->node;
+        mailbox->spare_count++;
+    }
+    unlock(mailbox);
+    if (!keep) loop__deallocate(&mailbox->allocator, batch);
+}
+
+/* A forked child forgets its parent's posts, and loop_free drops its own. */
+static LOOP__SLOW void discard(loop_t *loop, struct batch *batch) {
+    const bool tell = loop->dropped && batch->fork_count == loop__fork_count;
+    for (size_t i = batch->done; tell && i < batch->count; i++) {
+        loop->dropped(batch->posts[i].fn, batch->posts[i].arg);
+    }
+    loop__deallocate(&loop->allocator, batch);
+}
+
+/* Runs one post, so that each is a task of its own. */
+static void run_post(loop_t *loop, struct loop__node *node) {
+    struct batch *batch = (struct batch *)node;
+    if (LOOP__UNLIKELY(loop->closing || batch->fork_count != loop__fork_count)) {
+        discard(loop, batch);
+        return;
+    }
+    const struct loop__call call = batch->posts[batch->done++];
+    if (batch->done < batch->count) {
+        loop__queue_return_node(&loop->tasks, node);
+    } else {
+        recycle(loop->mailbox, batch);
+    }
+    call.fn(loop, call.arg);
+}
+
+void loop__mail_collect(loop_t *loop) {
+    struct loop__mailbox *mailbox = loop->mailbox;
+    lock(mailbox);
+    struct loop__node *node = mailbox->first;
+    mailbox->first = NULL;
+    mailbox->filling = NULL;
+    mailbox->rung = false;
+    atomic_store_explicit(&mailbox->has_mail, false, memory_order_relaxed);
+    unlock(mailbox);
+
+    while (node) {
+        struct loop__node *next = node->next;
+        loop__queue_push_node(&loop->tasks, node);
+        node = next;
+    }
+}
+
+/* A keeper posts before it leaves, so reading in this order misses nothing. */
+bool loop__mail_expected(const loop_t *loop) {
+    return (loop->mailbox->keepers > 0 && !loop->closing) || loop->mailbox->has_mail;
+}
+
+void loop__mailbox_close(loop_t *loop) {
+    lock(loop->mailbox);
+    loop->mailbox->closed = true;
+    unlock(loop->mailbox);
+}
+
+void loop__mailbox_detach(loop_t *loop) {
+    struct loop__mailbox *mailbox = loop->mailbox;
+    lock(mailbox);
+    mailbox->loop = NULL;
+    unlock(mailbox);
+
+    loop__mail_collect(loop);
+    loop->mailbox = NULL;
+    lock(mailbox);
+    while (mailbox->spare) loop__deallocate(&loop->allocator, pop_spare(mailbox));
+    unlock_and_leave(mailbox);
+}

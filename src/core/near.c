@@ -1,0 +1,128 @@
+/* Sorts batches of alarms into runs, and keeps the heap of runs. */
+#include "core/near.h"
+
+#include <string.h>
+
+/* ---- Sorting ---- */
+
+/* Spreads the batch over about as many bins as it has alarms, which leaves it nearly sorted. */
+static void distribute(struct loop__alarm **spread, struct loop__alarm *const *batch,
+                       size_t count) {
+    loop_ns first = LOOP_FOREVER;
+    loop_ns last = -LOOP_FOREVER;
+    for (size_t i = 0; i < count; i++) {
+        if (batch[i]->deadline < first) first = batch[i]->deadline;
+        if (batch[i]->deadline > last) last = batch[i]->deadline;
+    }
+
+    uint64_t keys[LOOP__BATCH];
+    uint64_t lowest = UINT64_MAX;
+    uint64_t highest = 0;
+    for (size_t i = 0; i < count; i++) {
+        keys[i] = first == last ? batch[i]->order : (uint64_t)(batch[i]->deadline - first);
+        if (keys[i] < lowest) lowest = keys[i];
+        if (keys[i] > highest) highest = keys[i];
+    }
+
+    /* The range then has at most one bit more than `count`, and so fits in `starts`. */
+    const int excess = __builtin_clzll(count) - __builtin_clzll((highest - lowest) | 1) - 1;
+    const int shift = excess > 0 ? excess : 0;
+    const size_t bins = (size_t)((highest - lowest) >> shift) + 1;
+    uint16_t starts[4 * LOOP__BATCH + 1];
+    memset(starts, 0, (bins + 1) * sizeof *starts);
+
+    for (size_t i = 0; i < count; i++) {
+        keys[i] = (keys[i] - lowest) >> shift;
+        starts[keys[i] + 1]++;
+    }
+    for (size_t bin = 1; bin < bins; bin++) starts[bin] = (uint16_t)(starts[bin] + starts[bin - 1]);
+    for (size_t i = 0; i < count; i++) spread[starts[keys[i]]++] = batch[i];
+}
+
+/* An insertion sort, which is quick for few alarms or nearly sorted ones. */
+static void insert_each(struct loop__link *run, struct loop__alarm *const *batch, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        struct loop__link *place = run;
+        while (place->previous != run &&
+               loop__alarm_before(batch[i], loop__alarm_of(place->previous))) {
+            place = place->previous;
+        }
+        loop__list_append(place, &batch[i]->link);
+    }
+}
+
+static void sort(struct loop__link *run, struct loop__alarm *const *batch, size_t count) {
+    enum { FEW = 4 };
+    struct loop__alarm *spread[LOOP__BATCH];
+    if (count > FEW) distribute(spread, batch, count);
+    insert_each(run, count > FEW ? spread : batch, count);
+}
+
+/* Moves the older run into the newer, which is not empty. */
+static void merge(struct loop__link *newer, struct loop__link *older) {
+    struct loop__link *place = newer->next;
+    if (!loop__list_empty(older) &&
+        loop__alarm_before(loop__alarm_of(older->previous), loop__alarm_of(place))) {
+        loop__list_splice(place, older);
+    }
+    while (!loop__list_empty(older) && place != newer) {
+        if (loop__alarm_before(loop__alarm_of(older->next), loop__alarm_of(place))) {
+            loop__list_append(place, loop__list_shift(older));
+        } else {
+            place = place->next;
+        }
+    }
+    loop__list_splice(newer, older);
+}
+
+/* ---- The heap ---- */
+
+static bool key_before(const struct loop__run_key *a, const struct loop__run_key *b) {
+    return a->deadline != b->deadline ? a->deadline < b->deadline : a->order < b->order;
+}
+
+static void sift_down(struct loop__near *near, unsigned place, struct loop__run_key key) {
+    for (unsigned child = 2 * place + 1; child < near->count; child = 2 * place + 1) {
+        if (child + 1 < near->count && key_before(&near->heap[child + 1], &near->heap[child])) {
+            child++;
+        }
+        if (!key_before(&near->heap[child], &key)) break;
+        near->heap[place] = near->heap[child];
+        place = child;
+    }
+    near->heap[place] = key;
+}
+
+/* Keys that are earlier than any alarm's are in order, and each is corrected when on top. */
+static void reset_heap(struct loop__near *near) {
+    near->count = 0;
+    for (uint64_t ranks = near->ranks; ranks; ranks &= ranks - 1) {
+        near->heap[near->count++] =
+            (struct loop__run_key){INT64_MIN, UINT64_MAX, (unsigned)__builtin_ctzll(ranks)};
+    }
+}
+
+void loop__near_add(struct loop__near *near, struct loop__alarm *const *batch, size_t count) {
+    const int rank = __builtin_ctzll(++near->ranks);
+    struct loop__link *run = &near->runs[rank];
+    loop__list_init(run);
+    sort(run, batch, count);
+    for (int lower = 0; lower < rank; lower++) merge(run, &near->runs[lower]);
+    reset_heap(near);
+}
+
+struct loop__alarm *loop__near_refresh(struct loop__near *near) {
+    while (near->count > 0) {
+        const unsigned rank = near->heap[0].rank;
+        if (loop__list_empty(&near->runs[rank])) {
+            near->ranks &= ~(UINT64_C(1) << rank);
+            near->count--;
+            sift_down(near, 0, near->heap[near->count]);
+            continue;
+        }
+        struct loop__alarm *first = loop__alarm_of(near->runs[rank].next);
+        if (first->order == near->heap[0].order) return first;
+        sift_down(near, 0, (struct loop__run_key){first->deadline, first->order, rank});
+    }
+    return NULL;
+}

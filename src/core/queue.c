@@ -1,0 +1,45 @@
+/* The blocks behind a queue of calls. */
+#include "core/queue.h"
+
+enum { CHUNK_CALLS = LOOP__BLOCK_SIZE / sizeof(struct loop__call) - 1 };
+
+/* The link comes first, so the end of one chunk's calls is never the start of another's. */
+struct loop__chunk {
+    struct loop__chunk *next;
+    _Alignas(sizeof(struct loop__call)) struct loop__call calls[CHUNK_CALLS];
+};
+
+bool loop__queue_extend(struct loop__queue *queue, struct loop__blocks *pool) {
+    struct loop__chunk *chunk = loop__block_take(pool);
+    if (!chunk) return false;
+    chunk->next = NULL;
+    *(queue->oldest ? &queue->newest->next : &queue->oldest) = chunk;
+    queue->newest = chunk;
+    queue->tail = chunk->calls;
+    queue->tail_end = chunk->calls + CHUNK_CALLS;
+    return true;
+}
+
+static void free_oldest(struct loop__queue *queue, struct loop__blocks *pool) {
+    struct loop__chunk *spent = queue->oldest;
+    queue->oldest = spent->next;
+    loop__block_give(pool, spent);
+}
+
+void loop__queue_advance(struct loop__queue *queue, struct loop__blocks *pool) {
+    if (queue->head) free_oldest(queue, pool);
+    queue->head = queue->oldest->calls;
+    queue->head_end = queue->head + CHUNK_CALLS;
+}
+
+void loop__queue_drop_calls(struct loop__queue *queue, struct loop__blocks *pool,
+                            void (*dropped)(loop_fn *fn, void *arg)) {
+    for (; dropped && queue->head != queue->tail; queue->head++) {
+        if (queue->head == queue->head_end) loop__queue_advance(queue, pool);
+        dropped(queue->head->fn, queue->head->arg);
+    }
+    while (queue->oldest) free_oldest(queue, pool);
+
+    *queue = (struct loop__queue){.first = queue->first, .last = queue->last};
+    for (struct loop__node *node = queue->first; node; node = node->next) node->position = NULL;
+}

@@ -1,0 +1,78 @@
+/* Tasks and microtasks, and what happens between two callbacks. */
+#include "core/core.h"
+
+/* How long a turn may go on running tasks that came after its wait. */
+#define RUN_AHEAD (100 * LOOP_US)
+
+enum { MOST_TASKS_UNTIMED = 64 };
+
+static inline void put(struct loop__queue *queue, loop_fn *fn, void *arg) {
+    *queue->tail++ = (struct loop__call){fn, arg};
+}
+
+static LOOP__SLOW int push_slowly(loop_t *loop, struct loop__queue *queue, loop_fn *fn, void *arg) {
+    if (loop->closing) return -ECANCELED;
+    if (queue->tail == queue->tail_end && !loop__queue_extend(queue, &loop->blocks)) return -ENOMEM;
+    put(queue, fn, arg);
+    if (queue == &loop->microtasks) loop->attention |= LOOP__HAS_MICROTASKS;
+    loop__due_now(loop);
+    return 0;
+}
+
+/* A loop that is closing has no room. */
+static inline bool can_put(const loop_t *loop, const struct loop__queue *queue) {
+    return LOOP__LIKELY(queue->tail != queue->tail_end && loop->host_deadline == LOOP__NO_TIME);
+}
+
+int loop_task(loop_t *loop, loop_fn *fn, void *arg) {
+    if (!loop || !fn) return -EINVAL;
+    if (!can_put(loop, &loop->tasks)) return push_slowly(loop, &loop->tasks, fn, arg);
+    put(&loop->tasks, fn, arg);
+    return 0;
+}
+
+int loop_microtask(loop_t *loop, loop_fn *fn, void *arg) {
+    if (!loop || !fn) return -EINVAL;
+    if (!can_put(loop, &loop->microtasks)) return push_slowly(loop, &loop->microtasks, fn, arg);
+    put(&loop->microtasks, fn, arg);
+    loop->attention |= LOOP__HAS_MICROTASKS;
+    return 0;
+}
+
+bool loop__microtasks_drain(loop_t *loop) {
+    while (!(loop->attention & LOOP__STOPPING) && !loop__queue_empty(&loop->microtasks)) {
+        loop__queue_run_one(&loop->microtasks, &loop->blocks, loop);
+        loop__check_budget(loop);
+    }
+    if (loop__queue_empty(&loop->microtasks)) loop->attention &= ~(unsigned)LOOP__HAS_MICROTASKS;
+    return !(loop->attention & LOOP__STOPPING);
+}
+
+bool loop__attend(loop_t *loop) {
+    loop__check_budget(loop);
+    loop->frame_overran = false;
+    if (!loop__microtasks_drain(loop)) return false;
+    return !(loop->attention & LOOP__HAS_FRAMES) || loop__frames_run(loop);
+}
+
+bool loop__tasks_run(loop_t *loop) {
+    while (loop__queue_before_mark(&loop->tasks)) {
+        loop__queue_run_one(&loop->tasks, &loop->blocks, loop);
+        if (!loop__checkpoint(loop)) return false;
+    }
+    return true;
+}
+
+/* The clock is read after 1, 2, 4 ... tasks, so cheap ones cost little and slow ones are seen. */
+bool loop__tasks_run_ahead(loop_t *loop) {
+    const loop_ns end = loop->now + RUN_AHEAD;
+    unsigned stride = 1;
+    while (!loop__queue_empty(&loop->tasks) && loop__monotonic() < end) {
+        for (unsigned left = stride; left > 0 && !loop__queue_empty(&loop->tasks); left--) {
+            loop__queue_run_one(&loop->tasks, &loop->blocks, loop);
+            if (!loop__checkpoint(loop)) return false;
+        }
+        if (stride < MOST_TASKS_UNTIMED) stride *= 2;
+    }
+    return true;
+}

@@ -1,0 +1,156 @@
+/* The loop's clock, and timers. */
+#include "core/agenda.h"
+#include "core/core.h"
+
+_Static_assert(sizeof(struct loop__timer) <= LOOP__SLOT_SIZE, "a timer fits a slot");
+
+static inline loop_ns read_clock(const loop_t *loop) {
+    return LOOP__UNLIKELY(loop->virtual_time) ? loop->virtual_now : loop__monotonic();
+}
+
+loop_ns loop_clock(loop_t *loop) {
+    return loop ? read_clock(loop) : -EINVAL;
+}
+
+loop_ns loop_now(loop_t *loop) {
+    return LOOP__LIKELY(loop && loop->now != LOOP__NO_TIME) ? loop->now : loop_clock(loop);
+}
+
+/* ---- Making and moving ---- */
+
+static void cut(loop_t *loop, struct loop__object *object) {
+    (void)loop;
+    loop__list_cut(&((struct loop__timer *)object)->alarm.link);
+}
+
+static void wind_down(loop_t *loop, struct loop__object *object) {
+    loop__list_remove(&((struct loop__timer *)object)->alarm.link);
+    loop__set_active(loop, object, false);
+}
+
+const struct loop__kind loop__timer_kind = {.name = "timer", .wind_down = wind_down, .end = cut};
+
+static LOOP__SLOW bool make_agenda(loop_t *loop) {
+    loop->agenda = loop__allocate(&loop->allocator, sizeof *loop->agenda);
+    if (loop->agenda) loop__agenda_init(loop->agenda, read_clock(loop));
+    return loop->agenda != NULL;
+}
+
+static LOOP__FAST struct loop__timer *make(loop_t *loop, uint8_t tag, loop_ns period, loop_fn *fn,
+                                           void *arg) {
+    if (LOOP__UNLIKELY(!loop->agenda) && !make_agenda(loop)) return NULL;
+    struct loop__timer *timer = loop__object_new(loop, tag, arg);
+    if (LOOP__UNLIKELY(!timer)) return NULL;
+    timer->object.fn = fn;
+    timer->period = period;
+    return timer;
+}
+
+static LOOP__FAST void insert(loop_t *loop, struct loop__timer *timer, loop_ns when) {
+    loop__agenda_insert(loop->agenda, &timer->alarm, when);
+    loop__due_at(loop, timer->alarm.deadline);
+}
+
+static loop_id start(loop_t *loop, loop_ns when, loop_fn *fn, void *arg, loop_ns period) {
+    const int result = loop__admit(loop, fn != NULL);
+    if (result < 0) return result;
+    struct loop__timer *timer = make(loop, LOOP__TIMER_TAG, period, fn, arg);
+    if (!timer) return -ENOMEM;
+    loop__set_active(loop, &timer->object, true);
+    insert(loop, timer, when);
+    return loop__id_of(&timer->object);
+}
+
+loop_id loop_at(loop_t *loop, loop_ns when, loop_fn *fn, void *arg) {
+    return start(loop, when, fn, arg, 0);
+}
+
+loop_id loop_after(loop_t *loop, loop_ns delay, loop_fn *fn, void *arg) {
+    return loop ? start(loop, loop__deadline(read_clock(loop), delay), fn, arg, 0) : -EINVAL;
+}
+
+loop_id loop_every(loop_t *loop, loop_ns period, loop_fn *fn, void *arg) {
+    if (!loop || period <= 0) return -EINVAL;
+    return start(loop, loop__deadline(read_clock(loop), period), fn, arg, loop__duration(period));
+}
+
+static LOOP__SLOW void move(loop_t *loop, struct loop__timer *timer, loop_ns when) {
+    loop__list_cut(&timer->alarm.link);
+    insert(loop, timer, when);
+}
+
+void loop__timer_set(loop_t *loop, struct loop__timer *timer, loop_ns when) {
+    if (!loop__agenda_postpone(loop->agenda, &timer->alarm, when)) move(loop, timer, when);
+}
+
+int loop_reschedule_at(loop_t *loop, loop_id timer, loop_ns when) {
+    struct loop__object *object = NULL;
+    const int result = loop__find(loop, timer, &loop__timer_kind, &object);
+    if (result < 0) return result;
+    if (LOOP__UNLIKELY(loop->closing)) return -ECANCELED;
+    loop__timer_set(loop, (struct loop__timer *)object, when);
+    return 0;
+}
+
+int loop_reschedule(loop_t *loop, loop_id timer, loop_ns delay) {
+    return loop ? loop_reschedule_at(loop, timer, loop__deadline(read_clock(loop), delay))
+                : -EINVAL;
+}
+
+struct loop__timer *loop__timer_new(loop_t *loop, loop_fn *fn, void *arg) {
+    struct loop__timer *timer = make(loop, 0, 0, fn, arg);
+    if (timer) loop__agenda_insert(loop->agenda, &timer->alarm, LOOP_FOREVER);
+    return timer;
+}
+
+void loop__timer_free(loop_t *loop, struct loop__timer *timer) {
+    if (!timer) return;
+    cut(loop, &timer->object);
+    loop__object_free(loop, &timer->object);
+}
+
+/* ---- Firing ---- */
+
+loop_ns loop__timers_next(loop_t *loop, loop_ns now) {
+    if (!loop->agenda) return LOOP_FOREVER;
+    if (!loop__list_empty(&loop->agenda->arrivals)) loop__agenda_admit(loop->agenda);
+    return loop__agenda_next(loop->agenda, now);
+}
+
+void loop__timers_reach(loop_t *loop) {
+    loop->due = loop->now;
+    if (!loop->agenda) return;
+    if (!loop__list_empty(&loop->agenda->arrivals)) loop__agenda_admit(loop->agenda);
+    loop__agenda_reach(loop->agenda, loop->due);
+}
+
+/* The first point after `now` on the grid of a timer that is due. */
+static loop_ns next_tick(const struct loop__timer *timer, loop_ns now) {
+    const loop_ns late = now - timer->alarm.deadline;
+    return now + timer->period - (late < timer->period ? late : late % timer->period);
+}
+
+static LOOP__FAST void fire(loop_t *loop, struct loop__timer *timer) {
+    loop__list_remove(&timer->alarm.link);
+    if (!timer->object.tag) {
+        timer->object.fn(loop, timer->object.arg);
+        return;
+    }
+
+    const uint64_t order = timer->alarm.order;
+    if (timer->period) {
+        loop__agenda_insert(loop->agenda, &timer->alarm, next_tick(timer, loop->due));
+    }
+    loop__enter(loop, &timer->object);
+    timer->object.fn(loop, timer->object.arg);
+    /* Arming it again would have given it a new order. */
+    if (loop__leave(loop) && timer->alarm.order == order) loop__object_free(loop, &timer->object);
+}
+
+bool loop__timers_run(loop_t *loop) {
+    for (struct loop__alarm *alarm = NULL; (alarm = loop__agenda_due(loop->agenda, loop->due));) {
+        fire(loop, LOOP__OWNER(alarm, struct loop__timer, alarm));
+        if (!loop__checkpoint(loop)) return false;
+    }
+    return true;
+}

@@ -1,0 +1,148 @@
+/* The turn, and the three ways to run it. */
+#include "core/core.h"
+
+/* After this many, the last is finished before another starts: see loop_stop. */
+enum { MOST_TURNS_CUT_SHORT = 8 };
+
+/* How a turn ended, unless by an error. */
+enum outcome { STOPPED, NO_WORK, NOTHING_READY, FINISHED };
+
+static LOOP__THREAD_LOCAL loop_t *current;
+
+loop_t *loop_current(void) {
+    return current;
+}
+
+void loop_stop(loop_t *loop) {
+    if (loop && loop->running && !loop->closing) loop->attention |= LOOP__STOPPING;
+}
+
+static bool has_work(const loop_t *loop) {
+    return loop->holds > 0 || loop->outside > 0 || !loop__queue_empty(&loop->tasks) ||
+           !loop__queue_empty(&loop->microtasks) || (loop->mailbox && loop__mail_expected(loop));
+}
+
+static bool run_hooks(loop_t *loop, struct loop__roster *hooks, bool all) {
+    return loop__list_empty(&hooks->members) || loop__hooks_run(loop, hooks, all);
+}
+
+static void flush_layers(loop_t *loop) {
+    loop__check_fork(loop);
+    for (struct loop__link *link = loop->layers.next; link != &loop->layers; link = link->next) {
+        struct loop__layer *layer = loop__layer_of(link);
+        if (layer->ops->flush) layer->ops->flush(loop, layer);
+    }
+}
+
+/* Steps 2 to 4. What a stop leaves behind stays where it is, so they can be run again. */
+static bool dispatch(loop_t *loop) {
+    if (loop->attention & LOOP__HAS_FRAMES && !loop->frame_overran && !loop__frames_run(loop)) {
+        return false;
+    }
+    const bool frame_held_back = loop->frame_overran;
+    return loop__tasks_run(loop) && loop__watchers_run(loop) &&
+           (!loop->signals_due || loop__signals_run(loop)) &&
+           (!loop->agenda || loop__timers_run(loop)) &&
+           (!frame_held_back || !loop->frame_overran || loop__frames_run(loop));
+}
+
+/* How a run uses the turn. */
+struct manner {
+    loop_ns max_wait;
+    bool needs_work;  /* without any, the turn ends before the wait */
+    bool needs_ready; /* the caller wants to be told of NOTHING_READY */
+};
+
+static int turn(loop_t *loop, struct manner manner) {
+    if (!run_hooks(loop, &loop->before_wait, false)) return STOPPED;
+    flush_layers(loop);
+    const bool work = has_work(loop);
+    if (!work && manner.needs_work) return NO_WORK;
+
+    const int result = loop__wait(loop, work ? manner.max_wait : 0);
+    if (result < 0) return result;
+    loop__queue_mark(&loop->tasks);
+    loop__timers_reach(loop);
+    bool ready = !manner.needs_ready || loop__has_ready(loop) ||
+                 loop__next_deadline(loop, loop->now) <= loop->now;
+
+    loop->turns_cut_short++;
+    if (!loop__microtasks_run(loop) || !run_hooks(loop, &loop->after_wait, false) ||
+        !dispatch(loop)) {
+        return STOPPED;
+    }
+    loop->turns_cut_short = 0;
+    return ready ? FINISHED : NOTHING_READY;
+}
+
+/* What an earlier run left. */
+static int catch_up(loop_t *loop) {
+    if (!loop__microtasks_run(loop)) return STOPPED;
+    if (loop->turns_cut_short < MOST_TURNS_CUT_SHORT) return FINISHED;
+    if (!dispatch(loop)) return STOPPED;
+    loop->turns_cut_short = 0;
+    return FINISHED;
+}
+
+static int until_no_work(loop_t *loop, loop_ns unused) {
+    (void)unused;
+    int outcome = catch_up(loop);
+    while (outcome == FINISHED) {
+        outcome = turn(loop, (struct manner){.max_wait = LOOP_FOREVER, .needs_work = true});
+        if (outcome == FINISHED && !loop->virtual_time && !loop__tasks_run_ahead(loop)) {
+            outcome = STOPPED;
+        }
+    }
+    return outcome;
+}
+
+static int once(loop_t *loop, loop_ns max_wait) {
+    int outcome = catch_up(loop);
+    if (outcome == FINISHED) outcome = turn(loop, (struct manner){.max_wait = max_wait});
+    run_hooks(loop, &loop->before_wait, true);
+    return outcome;
+}
+
+static int while_ready(loop_t *loop, loop_ns budget) {
+    loop->budget_end = loop__deadline(loop__monotonic(), budget);
+    loop->attention |= LOOP__HAS_BUDGET;
+    int outcome = catch_up(loop);
+    while (outcome == FINISHED) outcome = turn(loop, (struct manner){.needs_ready = true});
+    run_hooks(loop, &loop->before_wait, true);
+    return outcome;
+}
+
+static LOOP__FAST int run(loop_t *loop, int (*turns)(loop_t *, loop_ns), loop_ns limit) {
+    if (!loop) return -EINVAL;
+    if (loop->running) return -EBUSY;
+    loop__check_fork(loop);
+
+    loop_t *outer = current;
+    current = loop;
+    loop->running = true;
+    loop->host_deadline = LOOP__NO_TIME;
+    int result = turns(loop, limit);
+    if (result != NO_WORK) flush_layers(loop);
+    loop->attention &= ~(unsigned)(LOOP__STOPPING | LOOP__HAS_BUDGET);
+    loop->now = LOOP__NO_TIME;
+    loop->running = false;
+    current = outer;
+
+    if (loop->hosted) {
+        const int rested = loop__host_rest(loop);
+        if (result >= 0 && rested < 0) result = rested;
+    }
+    return result < 0 ? result : result != NO_WORK && has_work(loop);
+}
+
+int loop_run(loop_t *loop) {
+    return run(loop, until_no_work, LOOP_FOREVER);
+}
+
+int loop_run_once(loop_t *loop, loop_ns max_wait) {
+    return run(loop, once, max_wait);
+}
+
+int loop_run_for(loop_t *loop, loop_ns budget) {
+    return run(loop, while_ready, budget);
+}
