@@ -36,6 +36,7 @@ struct kqueue_backend {
     struct loop__backend base;
     int queue;
     struct loop__wake_pipe wake;
+    loop_ns host_deadline;
 
     /* There is room for an event from every filter, so one wait reports all that is ready. */
     struct kevent *events;
@@ -115,6 +116,16 @@ static int register_interest(const struct kqueue_backend *self, struct loop__int
     return result;
 }
 
+/* The timer is relative, since on macOS an absolute one follows the wall clock. It is deleted
+ * first, since on some systems adding it again keeps an expiry that was not yet delivered. */
+static int set_timer(const struct kqueue_backend *self, loop_ns delay) {
+    struct kevent changes[2] = {change_of(0, EVFILT_TIMER, EV_DELETE, 0),
+                                change_of(0, EVFILT_TIMER, EV_ADD | EV_ONESHOT, 0)};
+    changes[1].fflags = TIMER_FLAG;
+    changes[1].data = delay > 0 ? (loop__earlier(delay, LONGEST_WAIT) - 1) / TIMER_UNIT + 1 : 1;
+    return apply(self, changes, delay < LOOP_FOREVER ? 2 : 1);
+}
+
 /* ---- Stand-ins for /dev/tty ---- */
 
 /* Opens the device of the terminal that fd leads to, which a standard stream has to name. */
@@ -122,7 +133,7 @@ static int open_terminal_device(int fd, const struct stat *status) {
     const pid_t session = tcgetsid(fd);
     for (int stream = STDIN_FILENO; session > 0 && stream <= STDERR_FILENO; stream++) {
         struct stat other;
-        char path[128];
+        char path[128] = "";
         if (tcgetsid(stream) == session && fstat(stream, &other) == 0 &&
             other.st_rdev != status->st_rdev && ttyname_r(stream, path, sizeof path) == 0) {
             return loop__own_descriptor(open(path, O_RDWR | O_NOCTTY | O_NONBLOCK | O_CLOEXEC));
@@ -235,6 +246,13 @@ static unsigned translate(const struct kevent *event) {
     return event->flags & EV_EOF ? ready | translate_end(event) : ready;
 }
 
+/* The host's timer expires early if it was cut to LONGEST_WAIT, or if the kernel's clock for
+ * timers runs ahead of CLOCK_MONOTONIC. */
+static int renew_timer(const struct kqueue_backend *self) {
+    const loop_ns left = self->host_deadline - loop__monotonic();
+    return left > 0 ? set_timer(self, left) : 0;
+}
+
 static int kqueue_await(struct loop__backend *backend, loop_ns timeout, loop__event_fn *report,
                         void *context) {
     struct kqueue_backend *self = self_of(backend);
@@ -245,18 +263,19 @@ static int kqueue_await(struct loop__backend *backend, loop_ns timeout, loop__ev
                timeout < LOOP_FOREVER ? &time : NULL);
     if (count < 0) return errno == EINTR ? 1 : -errno;
 
+    int result = 0;
     for (const struct kevent *event = events; event < events + count; event++) {
-        /* Another filter's ident may equal a descriptor. */
-        if (event->filter != EVFILT_READ && event->filter != EVFILT_WRITE) continue;
         const int fd = (int)event->ident;
-        if (fd == self->wake.fds[0]) {
+        if (event->filter == EVFILT_TIMER) {
+            result = renew_timer(self);
+        } else if (fd == self->wake.fds[0]) {
             loop__wake_pipe_drain(&self->wake);
         } else {
             report(context, watched_descriptor(self, fd), (uint32_t)(uintptr_t)event->udata,
                    translate(event));
         }
     }
-    return count > 0 || timeout > LONGEST_WAIT;
+    return result < 0 ? result : count > 0 || timeout > LONGEST_WAIT;
 }
 
 /* ---- Wake-ups and hosts ---- */
@@ -282,18 +301,10 @@ static int kqueue_open_host(struct loop__backend *backend) {
     return self_of(backend)->queue;
 }
 
-/* The timer is relative, since on macOS an absolute one follows the wall clock. It is deleted
- * first, since on some systems adding it again keeps an expiry that was not yet delivered. */
 static int kqueue_arm_host(struct loop__backend *backend, loop_ns delay) {
-    struct kevent changes[2] = {change_of(0, EVFILT_TIMER, EV_DELETE, 0),
-                                change_of(0, EVFILT_TIMER, EV_ADD | EV_ONESHOT, 0)};
-    if (delay >= LOOP_FOREVER) return apply(self_of(backend), changes, 1);
-
-    /* A host that is woken after LONGEST_WAIT runs a turn, which sets the timer again. */
-    delay = loop__earlier(delay, LONGEST_WAIT);
-    changes[1].fflags = TIMER_FLAG;
-    changes[1].data = delay > 0 ? (delay + TIMER_UNIT - 1) / TIMER_UNIT : 1;
-    return apply(self_of(backend), changes, 2);
+    struct kqueue_backend *self = self_of(backend);
+    self->host_deadline = loop__deadline(loop__monotonic(), delay);
+    return set_timer(self, delay);
 }
 
 const struct loop__backend_ops loop__kqueue = {

@@ -15,6 +15,9 @@ static short filter_to_refuse;
 static int forged_ident;
 static void *last_udata;
 
+/* The next timer expires at once. */
+static bool hurry_timer;
+
 int __real_kevent(int queue, const struct kevent *changes, int change_count, struct kevent *events,
                   int event_count, const struct timespec *timeout);
 
@@ -24,6 +27,12 @@ int __wrap_kevent(int queue, const struct kevent *changes, int change_count, str
     for (int i = 0; i < change_count; i++) {
         if (!(changes[i].flags & EV_ADD)) continue;
         last_udata = changes[i].udata;
+        if (changes[i].filter == EVFILT_TIMER && hurry_timer) {
+            struct kevent hurried = changes[i];
+            hurried.data = 0;
+            assert_ok(__real_kevent(queue, &hurried, 1, NULL, 0, NULL));
+            hurry_timer = false;
+        }
         if (changes[i].filter != filter_to_refuse) continue;
         struct kevent undo = {
             .ident = changes[i].ident, .filter = filter_to_refuse, .flags = EV_DELETE};
@@ -104,9 +113,9 @@ static void a_refused_change_keeps_the_earlier_filter(void **state) {
     struct pair pair = open_socket_pair();
     put_byte(pair.writer);
     unsigned heard = 0;
-    loop_id watcher = assert_ok(loop_watch(*state, pair.reader, LOOP_READ, record, &heard));
+    assert_ok(loop_watch(*state, pair.reader, LOOP_READ, record, &heard));
     filter_to_refuse = EVFILT_WRITE;
-    assert_int_equal(loop_rewatch(*state, watcher, LOOP_WRITE), -ENOMEM);
+    assert_int_equal(loop_watch(*state, pair.reader, LOOP_WRITE, record, NULL), -ENOMEM);
     assert_ok(loop_run_once(*state, 0));
     assert_int_equal(heard, LOOP_READ);
 }
@@ -116,8 +125,14 @@ static void a_wait_above_the_systems_limit_is_not_refused(void **state) {
     assert_int_equal(hear(*state, fd, LOOP_READ, LOOP_FOREVER - 1), LOOP_READ);
 }
 
-static void stop(loop_t *loop, void *arg) {
-    loop_stop(loop);
+static void a_host_is_woken_again_if_the_kernels_timer_expires_early(void **state) {
+    int host = (int)assert_ok(loop_fd(*state));
+    assert_ok(loop_run_once(*state, 0));
+    hurry_timer = true;
+    assert_ok(loop_after(*state, 50 * LOOP_MS, stop_loop, NULL));
+    do await_readable(host);
+    while (assert_ok(loop_run_once(*state, 0)));
+    assert_false(hurry_timer);
 }
 
 static void cancelling_a_closed_descriptor_spares_the_wake_up_that_took_its_number(void **state) {
@@ -131,7 +146,7 @@ static void cancelling_a_closed_descriptor_spares_the_wake_up_that_took_its_numb
 
     assert_ok(loop_run_once(*state, 0));
     assert_false(is_readable(host));
-    assert_ok(loop_post(sender, stop, NULL));
+    assert_ok(loop_post(sender, stop_loop, NULL));
     assert_true(is_readable(host));
     loop_sender_free(sender);
 }
@@ -207,6 +222,7 @@ int main(void) {
         REAL_TIME_TEST(a_refused_filter_takes_its_partner_out_again),
         REAL_TIME_TEST(a_refused_change_keeps_the_earlier_filter),
         REAL_TIME_TEST(a_wait_above_the_systems_limit_is_not_refused),
+        REAL_TIME_TEST(a_host_is_woken_again_if_the_kernels_timer_expires_early),
         REAL_TIME_TEST(cancelling_a_closed_descriptor_spares_the_wake_up_that_took_its_number),
         REAL_TIME_TEST(a_child_never_closes_the_number_that_the_queue_had),
         REAL_TIME_TEST(dev_tty_is_watched_through_the_terminals_own_device),
