@@ -92,27 +92,26 @@ static int apply(const struct kqueue_backend *self, const struct kevent *changes
     return 0;
 }
 
-static int change_filters(const struct kqueue_backend *self, struct loop__interest interest) {
+/* Adds each of the `chosen` filters that the interest wants, and deletes the others. */
+static int change_filters(const struct kqueue_backend *self, struct loop__interest interest,
+                          unsigned chosen) {
     struct kevent changes[2];
     int count = 0;
     for (unsigned bit = LOOP_READ; bit <= LOOP_WRITE; bit <<= 1) {
-        if (!((interest.before | interest.after) & bit)) continue;
+        if (!(chosen & bit)) continue;
         changes[count++] =
             change_of(interest.fd, bit == LOOP_READ ? EVFILT_READ : EVFILT_WRITE,
                       interest.after & bit ? EV_ADD : EV_DELETE, interest.generation);
     }
-    return apply(self, changes, count);
+    return count ? apply(self, changes, count) : 0;
 }
 
-/* Changes both filters or neither. */
+/* New filters go first, so that a refusal leaves the old ones with their old generation. */
 static int register_interest(const struct kqueue_backend *self, struct loop__interest interest) {
-    const int result = change_filters(self, interest);
-    if (result < 0) {
-        change_filters(self, (struct loop__interest){.fd = interest.fd,
-                                                     .generation = interest.generation,
-                                                     .before = interest.after,
-                                                     .after = interest.before});
-    }
+    const unsigned added = interest.after & ~interest.before;
+    int result = change_filters(self, interest, added);
+    if (result == 0) result = change_filters(self, interest, interest.before);
+    if (result < 0) change_filters(self, (struct loop__interest){.fd = interest.fd}, added);
     return result;
 }
 
@@ -163,7 +162,7 @@ static int register_stand_in(struct kqueue_backend *self, struct loop__interest 
     const int fd = interest.fd;
     interest.fd = open_terminal_device(fd, status);
     if (interest.fd < 0) return interest.fd;
-    const int result = change_filters(self, interest);
+    const int result = change_filters(self, interest, interest.after);
     if (result < 0) {
         close(interest.fd);
         return result;
@@ -221,7 +220,7 @@ static int kqueue_set(struct loop__backend *backend, struct loop__interest inter
         const int result = is_own ? -EBADF : admit(self, interest);
         if (result < 0) return result;
     } else {
-        if (!is_own) change_filters(self, interest);
+        if (!is_own) change_filters(self, interest, interest.before);
         drop_stand_in(self, interest.fd);
     }
     self->filters = self->filters - count_filters(interest.before) + count_filters(interest.after);
@@ -286,8 +285,8 @@ static int kqueue_open_wake(struct loop__backend *backend) {
     if (self->wake.fds[0] >= 0) return 0;
     int result = loop__open_pipe(self->wake.fds);
     if (result < 0) return result;
-    result =
-        change_filters(self, (struct loop__interest){.fd = self->wake.fds[0], .after = LOOP_READ});
+    result = register_interest(
+        self, (struct loop__interest){.fd = self->wake.fds[0], .after = LOOP_READ});
     if (result < 0) loop__wake_pipe_close(&self->wake);
     return result;
 }
