@@ -1,0 +1,252 @@
+/* Futures, as operations make them and as consumers take them.
+ *
+ * Settling calls nobody: it queues the future's own node, whose `run` the consumer has set. So it
+ * is safe anywhere, needs no memory, and never recurses. */
+#ifndef LOOP_FUTURE_H
+#define LOOP_FUTURE_H
+
+#include "core/layer.h"
+
+#include <loop/future.h>
+
+struct loop__future;
+
+typedef void loop__consumer_fn(loop_t *loop, struct loop__node *node);
+
+/* What a pending future is waiting for. */
+struct loop__operation {
+    const char *name;
+
+    /* Asks the operation to end, once at most. It may settle the future now or later, but must not
+     * call the program. It gives a future that is to be interrupted in turn, or NULL. */
+    struct loop__future *(*interrupt)(loop_t *loop, struct loop__future *future);
+
+    /* The one future that it waits for, if any. It may be NULL. */
+    struct loop__future *(*awaited)(const struct loop__future *future);
+
+    /* For an operation that can be part of a cycle: loop_free finds that nothing else can happen,
+     * so it must stop waiting. It may be NULL. */
+    void (*give_up)(loop_t *loop, struct loop__future *future);
+};
+
+/* Bits of a future's object.state. */
+enum {
+    LOOP__SETTLED = 1,
+    LOOP__INTERRUPTED = 2,
+    LOOP__BY_TASK = 4, /* its node goes to the task queue */
+    LOOP__LATE = 8,    /* the program must get it by a task, however it is passed on */
+    LOOP__QUIET = 16,  /* a failure is not to be reported */
+
+    /* What a successful result carries, and has to be given back if nobody receives it. */
+    LOOP__HOLDS_OBJECT = 32,
+    LOOP__HOLDS_DESCRIPTOR = 64,
+    LOOP__HOLDS_PERMIT = 96,
+    LOOP__HOLDINGS = 96,
+};
+
+/* The consumer has `context` and the object's fn and arg. The future is work while its object is
+ * active, which it stops being when it settles. */
+struct loop__future {
+    struct loop__object object;
+    union {
+        void *context;
+        const char *source; /* the operation's name, until a consumer needs the room */
+    };
+    union {
+        struct loop__node node; /* once settled */
+        struct {
+            loop__consumer_fn *consumer; /* NULL until it is taken; it is also node.run */
+            const struct loop__operation *operation;
+            struct loop__future *next_share;
+        };
+    };
+    union {
+        int64_t result; /* once settled */
+        void *data;     /* until then, the operation's */
+        loop_id data_id;
+    };
+};
+
+/* The layer's state for one loop. */
+struct loop__futures {
+    struct loop__layer layer;
+    uint8_t tag;
+
+    bool refusing;   /* an interrupted coroutine is running */
+    bool giving_up;  /* loop_free has broken a cycle, so callers' memory may be gone */
+    unsigned streak; /* of operations that have completed at once */
+    struct loop__coroutine *running;
+
+    struct loop__object *reserve; /* private slots, linked by arg */
+    unsigned reserve_shortfall;
+
+    loop_error_fn *on_error;
+    void *on_error_arg;
+    int (*return_permit)(loop_t *loop, loop_id semaphore);
+};
+
+extern const struct loop__layer_ops loop__futures_layer;
+extern const struct loop__kind loop__future_kind;
+
+/* Gives the state, which is there wherever a future is. */
+static inline struct loop__futures *loop__futures_of(const loop_t *loop) {
+    return loop__layer_find(loop, &loop__futures_layer);
+}
+
+/* Makes the state if need be, and fills its reserve. Gives NULL if there is no memory for that. */
+struct loop__futures *loop__futures_prepare(loop_t *loop);
+
+/* ---- For operations ---- */
+
+static inline loop_future loop__failed(int64_t error) {
+    return (loop_future){error};
+}
+
+static inline loop_future loop__handle_of(const struct loop__future *future) {
+    return (loop_future){loop__id_of(&future->object)};
+}
+
+/* As loop__find, and an id that is an error is passed on. */
+static inline int64_t loop__resolve(const loop_t *loop, loop_id id, const struct loop__kind *kind,
+                                    struct loop__object **found) {
+    const int result = loop__find(loop, id, kind, found);
+    return result == -ENOENT && id < 0 ? id : result;
+}
+
+static inline struct loop__future *loop__future_init(const struct loop__futures *futures,
+                                                     struct loop__object *slot,
+                                                     const struct loop__operation *operation,
+                                                     void *data) {
+    struct loop__future *future = (struct loop__future *)slot;
+    slot->tag = futures->tag;
+    future->source = operation->name;
+    future->consumer = NULL;
+    future->operation = operation;
+    future->next_share = NULL;
+    future->data = data;
+    return future;
+}
+
+/* Makes a pending future that is not work. It checks the loop as loop__admit does. */
+static LOOP__FAST int loop__future_new(loop_t *loop, const struct loop__operation *operation,
+                                       void *data, struct loop__future **future) {
+    const int result = loop__admit(loop, true);
+    if (result < 0) return result;
+    const struct loop__futures *futures = loop__futures_of(loop);
+    if (LOOP__UNLIKELY(!futures || futures->reserve_shortfall)) {
+        futures = loop__futures_prepare(loop);
+    }
+    struct loop__object *slot = futures ? loop__object_new(loop, 0, NULL) : NULL;
+    if (LOOP__UNLIKELY(!slot)) return -ENOMEM;
+    *future = loop__future_init(futures, slot, operation, data);
+    return 0;
+}
+
+/* The same, for an operation that may complete at once. An interrupted coroutine is refused, since
+ * it might otherwise never hear of its interrupt. */
+static LOOP__FAST int loop__future_begin(loop_t *loop, const struct loop__operation *operation,
+                                         void *data, struct loop__future **future) {
+    const struct loop__futures *futures = loop ? loop__futures_of(loop) : NULL;
+    if (LOOP__UNLIKELY(futures && futures->refusing)) return -ECANCELED;
+    return loop__future_new(loop, operation, data, future);
+}
+
+/* Frees a future that was never given out, or whose result has been delivered. */
+static inline void loop__future_free(loop_t *loop, struct loop__future *future) {
+    loop__object_free(loop, &future->object);
+}
+
+/* The operation must not use the future afterwards. */
+void loop__settle(loop_t *loop, struct loop__future *future, int64_t result);
+
+/* The same, for a result that carries one of the LOOP__HOLDS_ things if it is a success. */
+static inline void loop__settle_holding(loop_t *loop, struct loop__future *future, int64_t result,
+                                        unsigned holding) {
+    if (result >= 0) future->object.state |= (uint8_t)holding;
+    loop__settle(loop, future, result);
+}
+
+/* Gives a new future's handle. If it has settled already, it counts as completed at once. */
+static inline loop_future loop__started(loop_t *loop, struct loop__future *future) {
+    enum { LONGEST_STREAK = 64 };
+    if (future->object.state & LOOP__SETTLED) {
+        struct loop__futures *futures = loop__futures_of(loop);
+        if (LOOP__UNLIKELY(++futures->streak > LONGEST_STREAK)) {
+            futures->streak = 0;
+            future->object.state |= LOOP__LATE;
+        }
+    }
+    return loop__handle_of(future);
+}
+
+/* An `interrupt` for an operation that has nothing to undo. */
+struct loop__future *loop__cancel_at_once(loop_t *loop, struct loop__future *future);
+
+/* Tells the error handler, unless the error is -ECANCELED. It calls the program. */
+void loop__report(loop_t *loop, int64_t error, const char *source);
+
+/* ---- For consumers ---- */
+
+static inline bool loop__is_settled(const struct loop__future *future) {
+    return future->object.state & LOOP__SETTLED;
+}
+
+static inline struct loop__future *loop__future_of(struct loop__node *node) {
+    return LOOP__OWNER(node, struct loop__future, node);
+}
+
+/* Finds a future that has not been taken. One that holds only an error gives that. */
+static inline int64_t loop__future_find(const loop_t *loop, loop_future handle,
+                                        struct loop__future **future) {
+    struct loop__object *object = NULL;
+    const int64_t result = loop__resolve(loop, handle.id, &loop__future_kind, &object);
+    *future = (struct loop__future *)object;
+    return result == 0 && (*future)->consumer ? -EALREADY : result;
+}
+
+static inline void loop__future_deliver(loop_t *loop, struct loop__future *future) {
+    if (future->object.state & LOOP__BY_TASK) {
+        loop__queue_task(loop, &future->node);
+    } else {
+        loop__queue_microtask(loop, &future->node);
+    }
+}
+
+/* Has `consumer` run once the future has settled. It must free or discard the future. */
+static inline void loop__take(loop_t *loop, struct loop__future *future,
+                              loop__consumer_fn *consumer) {
+    future->consumer = consumer;
+    if (loop__is_settled(future)) loop__future_deliver(loop, future);
+}
+
+/* Gives a private slot, from the reserve if need be, even within loop_free. It can be NULL. */
+void *loop__reserved_slot(loop_t *loop, void *arg);
+
+/* Makes a future in such a slot, or gives NULL. */
+struct loop__future *loop__reserved_future(loop_t *loop, const struct loop__operation *operation,
+                                           void *data);
+
+/* NULL is fine, as is a future that has settled or has been interrupted before. */
+void loop__interrupt(loop_t *loop, struct loop__future *future);
+
+/* Settles `to` with the result of `from` and all that it carries, and frees `from`. */
+void loop__future_pass(loop_t *loop, struct loop__future *from, struct loop__future *to);
+
+/* Frees a settled future that nobody receives. It may call the program's error handler. */
+void loop__future_discard(loop_t *loop, struct loop__future *future, const char *source);
+
+/* Takes a future as loop_detach does. Its `source` must be intact. */
+void loop__detach(loop_t *loop, struct loop__future *future);
+
+/* Whether `future` is `self`, or is seen within a few steps to be waiting for it. */
+static inline bool loop__waits_for(const struct loop__future *future,
+                                   const struct loop__future *self) {
+    enum { STEPS = 16 };
+    for (int step = 0; step < STEPS && future && !loop__is_settled(future); step++) {
+        if (future == self) return true;
+        future = future->operation->awaited ? future->operation->awaited(future) : NULL;
+    }
+    return false;
+}
+
+#endif
