@@ -29,7 +29,7 @@ struct loop__backend_ops {
 
     /* Tells the kernel even if the masks are equal, since the number may name a new file. Gives
      * -EPERM for a file that cannot be waited for and so is always ready. Taking a descriptor
-     * out always succeeds. */
+     * out always succeeds, even if the backend has since been given that number for its own use. */
     int (*set)(struct loop__backend *backend, struct loop__interest interest);
 
     /* Empties the set of descriptors, including any that were closed while a duplicate stayed
@@ -37,8 +37,8 @@ struct loop__backend_ops {
     int (*clear)(struct loop__backend *backend);
 
     /* Waits until something is ready or the timeout has passed, and reports every descriptor that
-     * is ready. It needs no memory. Gives 0 if the time ran out, and 1 if the wait ended for any
-     * other reason, such as a wake-up or a signal. */
+     * is ready. It needs no memory. Gives 0 if the time ran out, 1 if a descriptor or a wake-up
+     * ended the wait, and -EINTR if a signal did. */
     int (*wait)(struct loop__backend *backend, loop_ns timeout, loop__event_fn *report,
                 void *context);
 

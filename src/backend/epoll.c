@@ -77,10 +77,11 @@ static void epoll_close(struct loop__backend *backend, bool inherited) {
 static int epoll_set(struct loop__backend *backend, struct loop__interest interest) {
     struct epoll_backend *self = self_of(backend);
     if (!interest.after) {
-        control(self->set, EPOLL_CTL_DEL, interest.fd, 0, 0);
+        if (interest.fd != self->wake) control(self->set, EPOLL_CTL_DEL, interest.fd, 0, 0);
         self->members--;
         return 0;
     }
+    if (interest.fd == self->wake) return -EBADF;
 
     struct epoll_event *events = loop__grow(backend->allocator, self->events, &self->capacity,
                                             self->members + 2, sizeof *events);
@@ -151,7 +152,7 @@ static int epoll_await(struct loop__backend *backend, loop_ns timeout, loop__eve
     struct epoll_backend *self = self_of(backend);
     struct epoll_event *events = self->events ? self->events : &self->only_event;
     const int count = wait_precisely(self, events, self->events ? (int)self->capacity : 1, timeout);
-    if (count < 0) return errno == EINTR ? 1 : -errno;
+    if (count < 0) return -errno;
 
     for (int i = 0; i < count; i++) {
         const uint64_t key = events[i].data.u64;

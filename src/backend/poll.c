@@ -18,6 +18,7 @@ struct poll_backend {
     struct loop__backend base;
     struct loop__wake_pipe wake;
 
+    /* The wake-up pipe, once it is open, follows the `count` watched descriptors. */
     struct pollfd *polled;
     size_t count, capacity;
 
@@ -42,20 +43,25 @@ static void poll_close(struct loop__backend *backend, bool inherited) {
     loop__deallocate(backend->allocator, self->places);
 }
 
+/* Makes room for one more descriptor and the wake-up pipe. */
+static int make_room(struct poll_backend *self) {
+    struct pollfd *polled = loop__grow(self->base.allocator, self->polled, &self->capacity,
+                                       self->count + 2, sizeof *polled);
+    if (!polled) return -ENOMEM;
+    self->polled = polled;
+    return 0;
+}
+
 static int add(struct poll_backend *self, int fd) {
-    const struct loop__allocator *allocator = self->base.allocator;
-    struct place *places =
-        loop__grow(allocator, self->places, &self->place_capacity, (size_t)fd + 1, sizeof *places);
+    struct place *places = loop__grow(self->base.allocator, self->places, &self->place_capacity,
+                                      (size_t)fd + 1, sizeof *places);
     if (!places) return -ENOMEM;
     self->places = places;
 
-    struct pollfd *polled =
-        loop__grow(allocator, self->polled, &self->capacity, self->count + 1, sizeof *polled);
-    if (!polled) return -ENOMEM;
-    self->polled = polled;
+    if (make_room(self) < 0) return -ENOMEM;
 
     places[fd].index = (uint32_t)self->count;
-    polled[self->count++].fd = fd;
+    self->polled[self->count++].fd = fd;
     return 0;
 }
 
@@ -68,7 +74,7 @@ static int poll_set(struct loop__backend *backend, struct loop__interest interes
         return 0;
     }
 
-    if (fcntl(interest.fd, F_GETFD) < 0) return -errno;
+    if (interest.fd == self->wake.fds[0] || fcntl(interest.fd, F_GETFD) < 0) return -EBADF;
     const int result = interest.before ? 0 : add(self, interest.fd);
     if (result < 0) return result;
 
@@ -92,15 +98,19 @@ static unsigned translate(short events) {
 static int poll_await(struct loop__backend *backend, loop_ns timeout, loop__event_fn *report,
                       void *context) {
     const struct poll_backend *self = self_of(backend);
-    const int count = poll(self->polled, (nfds_t)self->count, milliseconds(timeout));
-    if (count < 0) return errno == EINTR || errno == EAGAIN ? 1 : -errno;
+    size_t total = self->count;
+    if (self->wake.fds[0] >= 0) {
+        self->polled[total++] = (struct pollfd){.fd = self->wake.fds[0], .events = POLLIN};
+    }
+    const int count = poll(self->polled, (nfds_t)total, milliseconds(timeout));
+    if (count < 0) return errno == EAGAIN ? -EINTR : -errno;
 
     int left = count;
-    for (size_t i = 0; left > 0 && i < self->count; i++) {
+    for (size_t i = 0; left > 0 && i < total; i++) {
         const struct pollfd *polled = &self->polled[i];
         if (!polled->revents) continue;
         left--;
-        if (polled->fd == self->wake.fds[0]) {
+        if (i == self->count) {
             loop__wake_pipe_drain(&self->wake);
         } else {
             report(context, polled->fd, self->places[polled->fd].generation,
@@ -113,12 +123,7 @@ static int poll_await(struct loop__backend *backend, loop_ns timeout, loop__even
 static int poll_open_wake(struct loop__backend *backend) {
     struct poll_backend *self = self_of(backend);
     if (self->wake.fds[0] >= 0) return 0;
-    int result = loop__open_pipe(self->wake.fds);
-    if (result < 0) return result;
-    result =
-        poll_set(backend, (struct loop__interest){.fd = self->wake.fds[0], .after = LOOP_READ});
-    if (result < 0) loop__wake_pipe_close(&self->wake);
-    return result;
+    return make_room(self) < 0 ? -ENOMEM : loop__open_pipe(self->wake.fds);
 }
 
 static int poll_wake(struct loop__backend *backend) {

@@ -6,6 +6,17 @@ loop_ns loop__next_deadline(loop_t *loop, loop_ns now) {
     return loop__earlier(loop__timers_next(loop, now), loop__frames_next(loop));
 }
 
+/* An interrupted wait reports nothing, and it may return long afterwards, as when the process was
+ * suspended. Looking again lets a reply that came meanwhile beat its timeout. */
+static int ask_backend(loop_t *loop, loop_ns timeout) {
+    struct loop__backend *backend = loop->backend;
+    int result = backend->ops->wait(backend, timeout, loop__descriptor_report, loop);
+    if (LOOP__LIKELY(result != -EINTR)) return result;
+    if (loop->descriptors.in_kernel > 0)
+        result = backend->ops->wait(backend, 0, loop__descriptor_report, loop);
+    return result < 0 && result != -EINTR ? result : 1;
+}
+
 /* Asks the kernel once. Gives 0 if the time ran out, and 1 if something else ended the wait. */
 static int poll_once(loop_t *loop, loop_ns timeout) {
     if (timeout > 0 && !loop__fall_asleep(loop)) timeout = 0;
@@ -13,7 +24,7 @@ static int poll_once(loop_t *loop, loop_ns timeout) {
     /* With nothing to ask about there is no call, unless it must quieten the host's descriptor. */
     int result = 0;
     if (timeout > 0 || loop->descriptors.in_kernel > 0 || loop->hosted) {
-        result = loop->backend->ops->wait(loop->backend, timeout, loop__descriptor_report, loop);
+        result = ask_backend(loop, timeout);
         if (LOOP__UNLIKELY(loop->descriptors.has_stray)) loop__descriptors_purge(loop);
     }
 
@@ -60,7 +71,6 @@ static int wait_in_virtual_time(loop_t *loop, loop_ns max_wait) {
         bound = next;
         next = loop__next_deadline(loop, bound);
     }
-    if (next == LOOP_FOREVER) return wait_in_real_time(loop, max_wait, false);
     loop->virtual_now = loop__earlier(next, end);
     return 0;
 }
