@@ -119,8 +119,9 @@ LOOP_API int loop_free(loop_t *loop);
  * passes on the error if the kernel refuses the wait. */
 LOOP_API int loop_run(loop_t *loop);
 
-/* Runs one turn, which waits for max_wait at most, and not at all if there is no work. Runs the
- * before-wait hooks once more before it returns. Gives 1 if work is left, or 0. */
+/* Runs one turn, which waits for max_wait at most, and not at all if there is no work or a
+ * microtask was waiting. Runs the before-wait hooks once more before it returns. Gives 1 if work is
+ * left, or 0. */
 LOOP_API int loop_run_once(loop_t *loop, loop_ns max_wait);
 
 /* Runs turns, never waiting, until nothing is ready or the budget is spent. The budget is checked
@@ -208,7 +209,8 @@ LOOP_API loop_id loop_frame(loop_t *loop, loop_fn *fn, void *arg);
 LOOP_API loop_id loop_watch(loop_t *loop, int fd, unsigned events, loop_fd_fn *fn, void *arg);
 
 /* Changes what a watcher asks for. With 0 it is paused: it hears nothing, and is not work.
- * Resuming can fail as loop_watch does. */
+ * Resuming can fail as loop_watch does. Other changes reach the kernel before the next wait, and
+ * if it refuses one, the watcher is given LOOP_ERROR. */
 LOOP_API int loop_rewatch(loop_t *loop, loop_id watcher, unsigned events);
 
 /* Runs fn, from the loop, each time that the process catches signo. Every watcher in every loop
@@ -227,8 +229,8 @@ LOOP_API loop_id loop_after_wait(loop_t *loop, loop_fn *fn, void *arg);
 /* Ends an object. Its callback does not run again, even if it was already due in this turn. */
 LOOP_API int loop_cancel(loop_t *loop, loop_id id);
 
-/* With false, the object stops counting as work: its callback runs only while something else
- * keeps the loop going. With true, it counts again. */
+/* With false, the object stops counting as work: its callback still runs in any turn, but no run
+ * waits or goes on for its sake. With true, it counts again. */
 LOOP_API int loop_keep_alive(loop_t *loop, loop_id id, bool keep);
 
 /* Has release(arg) called exactly once when the object ends, whether it expires, is cancelled or

@@ -42,8 +42,11 @@ loop_ns loop__frames_next(const loop_t *loop) {
 }
 
 bool loop__frames_run(loop_t *loop) {
-    const loop_ns start = loop_clock(loop);
+    /* Later requests do not join a frame that was cut short. */
+    const bool resumed = loop__frames_next(loop) <= loop->frame_time;
+    const loop_ns start = resumed ? loop->frame_time : loop_clock(loop);
     if (loop__frames_next(loop) > start) return true;
+    loop->frame_time = start;
 
     bool go_on = true;
     while (go_on && loop__frames_next(loop) <= start) {
@@ -56,8 +59,9 @@ bool loop__frames_run(loop_t *loop) {
         go_on = loop__microtasks_run(loop);
     }
 
-    /* If the next frame is due already, the next turn must let one other callback go first. */
+    /* Otherwise the next turn could begin with another frame, and so could every one after it. */
     const loop_ns next = loop__frames_next(loop);
-    loop->frame_overran = next > start && next < LOOP_FOREVER && next <= loop_clock(loop);
+    loop->frame_overran =
+        next > start && (!go_on || (next < LOOP_FOREVER && next <= loop_clock(loop)));
     return go_on;
 }

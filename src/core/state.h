@@ -68,7 +68,8 @@ struct loop {
     struct loop__roster before_wait, after_wait;
     struct loop__link frames;
     loop_ns frame_period;
-    bool frame_overran;
+    loop_ns frame_time; /* when the latest frame began */
+    bool frame_overran; /* it lasted until the next was due or the run was over */
 
     struct loop__signals *signals; /* made with the first signal watcher */
     bool signals_due;

@@ -36,14 +36,19 @@ static void flush_layers(loop_t *loop) {
 
 /* Steps 2 to 4. What a stop leaves behind stays where it is, so they can be run again. */
 static bool dispatch(loop_t *loop) {
-    if (loop->attention & LOOP__HAS_FRAMES && !loop->frame_overran && !loop__frames_run(loop)) {
+    if (!(loop->attention & LOOP__HAS_FRAMES)) {
+        loop->frame_overran = false;
+    } else if (!loop->frame_overran && !loop__frames_run(loop)) {
         return false;
     }
-    const bool frame_held_back = loop->frame_overran;
     return loop__tasks_run(loop) && loop__watchers_run(loop) &&
            (!loop->signals_due || loop__signals_run(loop)) &&
-           (!loop->agenda || loop__timers_run(loop)) &&
-           (!frame_held_back || !loop->frame_overran || loop__frames_run(loop));
+           (!loop->agenda || loop__timers_run(loop));
+}
+
+/* Whether this turn has a callback other than a frame's. */
+static bool has_callback(loop_t *loop) {
+    return loop__has_ready(loop) || loop__timers_next(loop, loop->now) <= loop->now;
 }
 
 /* How a run uses the turn. */
@@ -63,8 +68,9 @@ static int turn(loop_t *loop, struct manner manner) {
     if (result < 0) return result;
     loop__queue_mark(&loop->tasks);
     loop__timers_reach(loop);
-    bool ready = !manner.needs_ready || loop__has_ready(loop) ||
-                 loop__next_deadline(loop, loop->now) <= loop->now;
+    if (loop->frame_overran) loop->frame_overran = has_callback(loop);
+    const bool ready =
+        !manner.needs_ready || has_callback(loop) || loop__frames_next(loop) <= loop->now;
 
     loop->turns_cut_short++;
     if (!loop__microtasks_run(loop) || !run_hooks(loop, &loop->after_wait, false) ||
@@ -97,6 +103,10 @@ static int until_no_work(loop_t *loop, loop_ns unused) {
 }
 
 static int once(loop_t *loop, loop_ns max_wait) {
+    /* Catching up may call the very callback that the caller is waiting for. */
+    if (loop->attention & LOOP__HAS_MICROTASKS || loop->turns_cut_short >= MOST_TURNS_CUT_SHORT) {
+        max_wait = 0;
+    }
     int outcome = catch_up(loop);
     if (outcome == FINISHED) outcome = turn(loop, (struct manner){.max_wait = max_wait});
     run_hooks(loop, &loop->before_wait, true);
