@@ -1,0 +1,90 @@
+/* What a post does when the write that wakes the loop fails. */
+/* wrap: write */
+#include "support/support.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <unistd.h>
+
+ssize_t __real_write(int fd, const void *bytes, size_t size);
+ssize_t __wrap_write(int fd, const void *bytes, size_t size);
+
+static atomic_int next_write_error, writes;
+
+/* EAGAIN says that a wake-up is already waiting, so that one is made true. */
+ssize_t __wrap_write(int fd, const void *bytes, size_t size) {
+    writes++;
+    int error = atomic_exchange(&next_write_error, 0);
+    if (error == 0) return __real_write(fd, bytes, size);
+    if (error == EAGAIN && __real_write(fd, bytes, size) < 0) return -1;
+    errno = error;
+    return -1;
+}
+
+struct attempt {
+    loop_sender *sender;
+    int error;
+    int result; /* of the post whose write failed */
+    int accepted, ran;
+};
+
+/* A post writes only if the loop is asleep, so this tries until one does. Then it stops the loop.
+ */
+static void *post_until_a_write_fails(void *arg) {
+    struct attempt *attempt = arg;
+    next_write_error = attempt->error;
+    for (int tries = 0; next_write_error && tries < 5000; tries++) {
+        stall(LOOP_MS);
+        attempt->result = loop_post(attempt->sender, count_call, &attempt->ran);
+        if (attempt->result == 0) attempt->accepted++;
+    }
+    loop_post(attempt->sender, stop_loop, NULL);
+    return NULL;
+}
+
+static int result_of_post(loop_t *loop, int write_error) {
+    struct attempt attempt = {.sender = loop_sender_new(loop, true), .error = write_error};
+    pthread_t thread;
+    assert_int_equal(pthread_create(&thread, NULL, post_until_a_write_fails, &attempt), 0);
+    assert_int_equal(loop_run(loop), 1);
+    assert_int_equal(pthread_join(thread, NULL), 0);
+    loop_sender_free(attempt.sender);
+    assert_int_equal(next_write_error, 0);
+    assert_int_equal(attempt.ran, attempt.accepted);
+    return attempt.result;
+}
+
+static void a_post_that_cannot_wake_the_loop_fails_and_never_runs(void **state) {
+    loop_t *loop = *state;
+    assert_int_equal(result_of_post(loop, EPERM), -EPERM);
+}
+
+static void a_full_wake_descriptor_is_harmless(void **state) {
+    loop_t *loop = *state;
+    assert_int_equal(result_of_post(loop, EAGAIN), 0);
+}
+
+static void an_interrupted_wake_is_tried_again(void **state) {
+    loop_t *loop = *state;
+    assert_int_equal(result_of_post(loop, EINTR), 0);
+}
+
+static void a_burst_of_posts_costs_one_write_at_most(void **state) {
+    loop_t *loop = *state;
+    loop_sender *sender = loop_sender_new(loop, true);
+    assert_int_equal(loop_run_once(loop, LOOP_US), 1);
+    writes = 0;
+    for (int i = 0; i < 1000; i++) assert_ok(loop_post(sender, do_nothing, NULL));
+    assert_at_most(writes, 1);
+    loop_sender_free(sender);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        REAL_TIME_TEST(a_post_that_cannot_wake_the_loop_fails_and_never_runs),
+        REAL_TIME_TEST(a_full_wake_descriptor_is_harmless),
+        REAL_TIME_TEST(an_interrupted_wake_is_tried_again),
+        REAL_TIME_TEST(a_burst_of_posts_costs_one_write_at_most),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
