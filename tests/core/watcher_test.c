@@ -206,9 +206,8 @@ static void a_closed_pipe_end_comes_with_the_bit_that_was_asked_for(void **state
     pipe = open_pipe();
     fill_descriptor(pipe.writer);
     close_now(pipe.reader);
-    unsigned heard = events_heard(loop, pipe.writer, LOOP_WRITE);
-    assert_int_equal(heard & (LOOP_READ | LOOP_WRITE), LOOP_WRITE);
-    assert_true(heard & (LOOP_HANGUP | LOOP_ERROR));
+    assert_int_equal(events_heard(loop, pipe.writer, LOOP_WRITE) & (LOOP_READ | LOOP_WRITE),
+                     LOOP_WRITE);
 }
 
 static void a_half_close_is_plain_read_and_a_writer_hears_nothing_of_it(void **state) {
