@@ -121,7 +121,7 @@ static void open_watchers(size_t count) {
 }
 
 static void watch(size_t index, int fd, short what) {
-    event_assign(&events[index], base, fd, what | EV_PERSIST, count_call, NULL);
+    event_assign(&events[index], base, fd, (short)(what | EV_PERSIST), count_call, NULL);
     BENCH_CHECK(event_add(&events[index], NULL) == 0);
 }
 

@@ -22,6 +22,6 @@ int main(int argc, char **argv) {
 #ifndef BENCH_SHARED
     if (argc == 1) puts("code_size");
 #endif
-    if (argc > 1) printf("bytes %td\n", etext - _init);
+    if (argc > 1) printf("bytes %zu\n", (size_t)((uintptr_t)etext - (uintptr_t)_init));
     return core[0] == NULL;
 }

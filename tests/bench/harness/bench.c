@@ -10,7 +10,9 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { MAX_WORKLOADS = 128, MAX_ROUNDS = 4096 };
+enum { MAX_WORKLOADS = 128, MAX_ROUNDS = 4096, WARM_UP_ROUNDS = 2 };
+
+#define LONGEST_WARM_UP (500 * BENCH_MS)
 
 static struct {
     const char *name;
@@ -22,8 +24,9 @@ static bool traced;      /* the runner is counting system calls */
 static int64_t duration; /* for how long rounds go on, after the warm-up */
 
 static struct {
-    size_t begun;
-    int64_t last_begins_by;
+    size_t begun, measured;
+    bool warm;
+    int64_t phase_ends; /* no round of the warm-up, or of those after it, begins later */
     double ns[MAX_ROUNDS], cpu_ns[MAX_ROUNDS];
 } rounds;
 
@@ -57,19 +60,25 @@ void bench_spin_until(int64_t when) {
     while (bench_now() < when) continue;
 }
 
+/* Records the round that has just ended, and gives whether it is the last. */
+static bool record_round(void) {
+    BENCH_CHECK(current.operations > 0);
+    rounds.ns[rounds.measured] = (double)current.ns / (double)current.operations;
+    rounds.cpu_ns[rounds.measured++] = (double)current.cpu_ns / (double)current.operations;
+    return traced || rounds.measured == MAX_ROUNDS || bench_now() > rounds.phase_ends;
+}
+
 bool bench_round(void) {
-    if (rounds.begun == 1) rounds.last_begins_by = bench_now() + duration;
-    if (rounds.begun > 1) {
-        size_t measured = rounds.begun - 1;
-        BENCH_CHECK(current.operations > 0);
-        rounds.ns[measured - 1] = (double)current.ns / (double)current.operations;
-        rounds.cpu_ns[measured - 1] = (double)current.cpu_ns / (double)current.operations;
-        if (traced || measured == MAX_ROUNDS || bench_now() > rounds.last_begins_by) {
-            bench_report("ns", bench_quantile(rounds.ns, measured, 0.5));
-            bench_report("cpu_ns", bench_quantile(rounds.cpu_ns, measured, 0.5));
-            bench_report("operations", (double)current.operations);
-            return false;
-        }
+    if (rounds.begun == 0) {
+        rounds.phase_ends = bench_now() + LONGEST_WARM_UP;
+    } else if (!rounds.warm) {
+        rounds.warm = rounds.begun == WARM_UP_ROUNDS || bench_now() > rounds.phase_ends;
+        if (rounds.warm) rounds.phase_ends = bench_now() + duration;
+    } else if (record_round()) {
+        bench_report("ns", bench_quantile(rounds.ns, rounds.measured, 0.5));
+        bench_report("cpu_ns", bench_quantile(rounds.cpu_ns, rounds.measured, 0.5));
+        bench_report("operations", (double)current.operations);
+        return false;
     }
     rounds.begun++;
     current = (struct totals){0};
@@ -78,7 +87,8 @@ bool bench_round(void) {
 
 /* Leaves a call in the trace for the runner to find. */
 static void mark_trace(const char *mark) {
-    if (rounds.begun > 1) BENCH_CHECK(write(-1, mark, strlen(mark)) < 0);
+    /* cppcheck-suppress invalidFunctionArg */
+    if (rounds.warm) BENCH_CHECK(write(-1, mark, strlen(mark)) < 0);
 }
 
 void bench_start(void) {

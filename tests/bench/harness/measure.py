@@ -4,6 +4,7 @@ import json
 import os
 import re
 import tempfile
+import time
 from collections import defaultdict
 from pathlib import Path
 
@@ -13,6 +14,10 @@ from .rows import Case, Row
 Figures = dict[str, float]  # what one process reported, by metric
 
 TIME_LIMIT = "120"  # seconds, for one process
+
+# A case that is slower than this is repeated less often.
+SECONDS_PER_REPEAT = 1.5
+FEWEST_REPEATS = 3
 
 
 class Results:
@@ -69,7 +74,10 @@ def run(rows: list[Row], contenders: list[Contender], repeats: int, results: Res
             if each.layer == case.layer and case.workload in workloads[each]
         ]
         figures = defaultdict(list)
-        for _ in range(1 if case.traced else repeats):
+        enough_at = time.monotonic() + SECONDS_PER_REPEAT * repeats
+        for repeat in range(1 if case.traced else repeats):
+            if repeat >= FEWEST_REPEATS and time.monotonic() > enough_at:
+                break
             for each in entrants:
                 figures[each.name].append(run_once(each, case))
             entrants = entrants[1:] + entrants[:1]

@@ -103,12 +103,16 @@ BENCH_WORKLOAD(arm_cancel_from_call) {
     measure_arm_cancel(size, FROM_CALL, true);
 }
 
-/* Timers are armed with random delays within a span, and the loop takes a turn after each step of
- * time. The waiting between turns is not timed. */
-static inline void measure_arm_fire(size_t size, enum origin origin, int64_t span, int64_t step) {
+struct firing {
+    int64_t span, grain; /* delays are random multiples of the grain, below the span */
+    int64_t step;        /* the time between turns, which is not measured */
+};
+
+static inline void measure_arm_fire(size_t size, enum origin origin, struct firing firing) {
     open_timer_loop(size, origin);
     while (bench_round()) {
-        int64_t *delays = random_numbers(size, 0, span);
+        int64_t *delays = random_numbers(size, 0, firing.span);
+        for (size_t i = 0; i < size; i++) delays[i] -= delays[i] % firing.grain;
         calls = 0;
         bench_start();
         start_turn_clock();
@@ -116,7 +120,7 @@ static inline void measure_arm_fire(size_t size, enum origin origin, int64_t spa
         bench_stop(size);
         for (int64_t give_up = bench_now() + 30 * BENCH_SEC; calls < size;) {
             BENCH_CHECK(bench_now() < give_up);
-            bench_spin_until(bench_now() + step);
+            bench_spin_until(bench_now() + firing.step);
             bench_start();
             run_turn();
             bench_stop(0);
@@ -126,16 +130,24 @@ static inline void measure_arm_fire(size_t size, enum origin origin, int64_t spa
     }
 }
 
+static const struct firing in_one_turn = {10 * BENCH_MS, 1, 10 * BENCH_MS};
+static const struct firing with_ties = {10 * BENCH_MS, BENCH_MS, 10 * BENCH_MS};
+static const struct firing gradually = {100 * BENCH_MS, 1, BENCH_MS};
+
 BENCH_WORKLOAD(arm_fire) {
-    measure_arm_fire(size, FROM_TURN, 10 * BENCH_MS, 10 * BENCH_MS);
+    measure_arm_fire(size, FROM_TURN, in_one_turn);
 }
 
 BENCH_WORKLOAD(arm_fire_from_call) {
-    measure_arm_fire(size, FROM_CALL, 10 * BENCH_MS, 10 * BENCH_MS);
+    measure_arm_fire(size, FROM_CALL, in_one_turn);
+}
+
+BENCH_WORKLOAD(arm_fire_tied) {
+    measure_arm_fire(size, FROM_TURN, with_ties);
 }
 
 BENCH_WORKLOAD(arm_fire_gradually) {
-    measure_arm_fire(size, FROM_TURN, 100 * BENCH_MS, BENCH_MS);
+    measure_arm_fire(size, FROM_TURN, gradually);
 }
 
 /* This counts the loop, and what the program must hold too: a handle, or an id. */
