@@ -8,6 +8,10 @@
 
 enum { BATCH_POSTS = 252, MOST_SPARE_BATCHES = 32, MOST_WAITING = 1 << 24 };
 
+/* Each collection takes cache lines from the senders and may make one wait for the lock. So while
+ * posts stream in, a loop with nothing else to do leaves this long between collections. */
+#define STREAM_INTERVAL (5 * LOOP_US)
+
 struct batch {
     struct loop__node node;
     unsigned fork_count;
@@ -28,6 +32,7 @@ struct loop__mailbox {
     struct loop__node *spare;
     size_t spare_count;
 
+    loop_ns next_collection; /* only the loop uses this */
     size_t references;
     struct loop__allocator allocator;
 
@@ -224,8 +229,13 @@ static void run_post(loop_t *loop, struct loop__node *node) {
 
 void loop__mail_collect(loop_t *loop) {
     struct loop__mailbox *mailbox = loop->mailbox;
+    const loop_ns not_before = loop__has_ready(loop) ? 0 : mailbox->next_collection;
+    while (not_before && loop__monotonic() < not_before) continue;
+
     lock(mailbox);
     struct loop__node *node = mailbox->first;
+    const bool streaming = node && (node->next || mailbox->waiting > 1);
+    mailbox->next_collection = streaming ? loop__monotonic() + STREAM_INTERVAL : 0;
     mailbox->first = NULL;
     mailbox->filling = NULL;
     mailbox->rung = false;
