@@ -13,8 +13,7 @@ void loop__agenda_init(struct loop__agenda *agenda, loop_ns now) {
 
 /* Takes a batch from lists that are being emptied, one from each in turn. Only their forward
  * links are kept right. The batch is short of full only if nothing is left. */
-static LOOP__FAST size_t gather(struct loop__alarm **batch, struct loop__link *lists,
-                                size_t list_count) {
+static size_t gather(struct loop__alarm **batch, struct loop__link *lists, size_t list_count) {
     size_t count = 0;
     for (size_t before = SIZE_MAX; count != before && count + list_count <= LOOP__BATCH;) {
         before = count;
@@ -52,14 +51,17 @@ void loop__agenda_admit(struct loop__agenda *agenda) {
     loop__list_init(&agenda->arrivals);
 }
 
-/* A small bucket is sorted as far as it is due, at whatever level it lies. A large one is spread
+/* Alarms this close are sorted along with those that are due, which saves them a move. */
+#define SOON LOOP_MS
+
+/* A small bucket is sorted as far as it is due soon, at whatever level. A large one is spread
  * over the levels below, so that its alarms are sorted a few at a time, just before they fire. */
 static LOOP__SLOW void open_bucket(struct loop__agenda *agenda, struct loop__due_bucket bucket,
                                    loop_ns earliest, loop_ns now) {
     struct loop__alarm *batch[LOOP__BATCH];
     size_t count = gather(batch, bucket.lanes, LOOP__LANES);
     agenda->wheel.cursor =
-        loop__end_of_tick(may_have_more(count) ? earliest : loop__earlier(bucket.end, now));
+        loop__end_of_tick(may_have_more(count) ? earliest : loop__earlier(bucket.end, now + SOON));
     place(agenda, batch, count);
     while (may_have_more(count)) {
         count = gather(batch, bucket.lanes, LOOP__LANES);

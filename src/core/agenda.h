@@ -58,9 +58,8 @@ static LOOP__FAST void loop__agenda_insert(struct loop__agenda *agenda, struct l
  * if it has to be cut and inserted instead. */
 static inline bool loop__agenda_postpone(struct loop__agenda *agenda, struct loop__alarm *alarm,
                                          loop_ns when) {
-    if (alarm->deadline <= agenda->horizon || when < alarm->deadline || when >= LOOP_FOREVER) {
-        return false;
-    }
+    if (LOOP__UNLIKELY(alarm->deadline <= agenda->horizon)) return false;
+    if (LOOP__UNLIKELY(when < alarm->deadline || when >= LOOP_FOREVER)) return false;
     alarm->deadline = when;
     alarm->order = agenda->next_order++;
     return true;

@@ -38,11 +38,28 @@ static int find_cancellable(const loop_t *loop, loop_id id, struct loop__object 
     return loop->kinds[(*found)->tag]->refuses_cancel ? -EINVAL : 0;
 }
 
-int loop_cancel(loop_t *loop, loop_id id) {
+static LOOP__SLOW int cancel_any(loop_t *loop, loop_id id) {
     struct loop__object *object = NULL;
     const int result = find_cancellable(loop, id, &object);
     if (result == 0) end(loop, object);
     return result;
+}
+
+/* Most of what is cancelled is a timer that is work, has no `release` and is not running. */
+static inline bool is_plain_timer(const loop_t *loop, const struct loop__object *object) {
+    return object->tag == LOOP__TIMER_TAG && object->flags == LOOP__ACTIVE && object != loop->self;
+}
+
+int loop_cancel(loop_t *loop, loop_id id) {
+    struct loop__object *object = loop ? loop__slots_match(&loop->slots, id) : NULL;
+    if (LOOP__UNLIKELY(!object || !is_plain_timer(loop, object))) return cancel_any(loop, id);
+
+    /* No change, but the page's address now comes from the id, and waits for no cache miss. */
+    object->index = (uint8_t)((uint32_t)id % LOOP__PAGE_SLOTS);
+    loop->holds--;
+    loop__list_cut(&((struct loop__timer *)object)->alarm.link);
+    loop__slot_give(&loop->slots, &loop->blocks, object);
+    return 0;
 }
 
 int loop_keep_alive(loop_t *loop, loop_id id, bool keep) {

@@ -6,6 +6,12 @@
 /* A slot's number has 32 bits. */
 #define MOST_PAGES (UINT32_MAX / LOOP__PAGE_SLOTS)
 
+/* Stands in for each page that was given back, so that finding an id needs no test for that. It is
+ * never written, and is not const only so that it takes no room in the library's file. */
+static _Alignas(LOOP__SLOT_SIZE) char no_page[LOOP__BLOCK_SIZE];
+
+#define NO_PAGE ((struct loop__page *)(void *)no_page)
+
 void loop__slots_init(struct loop__slots *slots) {
     /* Loops start far apart, so an id that is shown to the wrong loop is all but surely stale. */
     static atomic_uint loops;
@@ -21,7 +27,8 @@ static void give_page(struct loop__blocks *pool, struct loop__page *page) {
 
 void loop__slots_free(struct loop__slots *slots, struct loop__blocks *pool) {
     for (size_t number = 0; number < slots->page_count; number++) {
-        if (slots->directory[number].page) give_page(pool, slots->directory[number].page);
+        if (slots->directory[number].page != NO_PAGE)
+            give_page(pool, slots->directory[number].page);
     }
     loop__deallocate(pool->allocator, slots->directory);
 }
@@ -32,7 +39,8 @@ static bool add_vacancy(struct loop__slots *slots, const struct loop__allocator 
                                                     slots->page_count + 1, sizeof *directory);
     if (!directory) return false;
     slots->directory = directory;
-    directory[slots->page_count++].generation = slots->first_generation;
+    directory[slots->page_count++] =
+        (struct loop__page_entry){.page = NO_PAGE, .generation = slots->first_generation};
     slots->first_vacant = (uint32_t)slots->page_count;
     return true;
 }
@@ -48,7 +56,7 @@ static struct loop__page *new_page(struct loop__slots *slots, struct loop__block
     slots->first_vacant = entry->next_vacant;
     entry->page = page;
 
-    const uint32_t generation = entry->generation;
+    const uint32_t generation = page->highest_generation = entry->generation;
     for (size_t index = 1; index < LOOP__PAGE_SLOTS; index++) {
         struct loop__object *object = loop__slot_at(page, index);
         object->generation = generation;
@@ -77,11 +85,8 @@ void loop__slots_refile(struct loop__slots *slots, struct loop__blocks *pool,
     }
 
     struct loop__page_entry *entry = &slots->directory[page->number];
-    for (size_t index = 1; index < LOOP__PAGE_SLOTS; index++) {
-        const uint32_t generation = loop__slot_at(page, index)->generation;
-        if (generation > entry->generation) entry->generation = generation;
-    }
-    entry->page = NULL;
+    entry->generation = page->highest_generation;
+    entry->page = NO_PAGE;
     entry->next_vacant = slots->first_vacant;
     slots->first_vacant = page->number + 1;
     loop__list_cut(&page->link);
@@ -92,7 +97,7 @@ struct loop__object *loop__slots_next(const struct loop__slots *slots, size_t *n
     while (*number / LOOP__PAGE_SLOTS < slots->page_count) {
         struct loop__page *page = slots->directory[*number / LOOP__PAGE_SLOTS].page;
         const size_t index = *number % LOOP__PAGE_SLOTS;
-        if (!page || page->used == 0) {
+        if (page->used == 0) {
             *number += LOOP__PAGE_SLOTS - index;
             continue;
         }

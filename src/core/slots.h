@@ -35,17 +35,19 @@ enum {
 typedef void loop__release_fn(void *arg);
 
 struct loop__page {
+    uint64_t untagged; /* zero, so that no id finds the header as an object */
     struct loop__object *free;
     uint32_t number;
     uint32_t used;
+    uint32_t highest_generation;
     struct loop__link link;      /* among the pages with room, unless it is full or current */
     loop__release_fn **releases; /* by index; made when the first is set */
 };
 
 struct loop__page_entry {
-    struct loop__page *page;
-    uint32_t generation;  /* that the next page of this number starts from */
-    uint32_t next_vacant; /* counted from 1 */
+    struct loop__page *page; /* while the number is vacant, one that is all zero */
+    uint32_t generation;     /* that the next page of this number starts from */
+    uint32_t next_vacant;    /* counted from 1 */
 };
 
 struct loop__slots {
@@ -84,15 +86,19 @@ static inline loop_id loop__id_of(const struct loop__object *object) {
                      (loop__page_of(object)->number * LOOP__PAGE_SLOTS + object->index));
 }
 
+/* Gives the slot if its generation is the id's, whatever its tag, and otherwise NULL. */
+static inline struct loop__object *loop__slots_match(const struct loop__slots *slots, loop_id id) {
+    const uint32_t number = (uint32_t)id / LOOP__PAGE_SLOTS;
+    if (LOOP__UNLIKELY(number >= slots->page_count)) return NULL;
+    struct loop__object *object =
+        loop__slot_at(slots->directory[number].page, (uint32_t)id % LOOP__PAGE_SLOTS);
+    return LOOP__LIKELY(object->generation == (uint32_t)((uint64_t)id >> 32)) ? object : NULL;
+}
+
 /* Gives NULL for any id that does not name a live object. */
 static inline struct loop__object *loop__slots_find(const struct loop__slots *slots, loop_id id) {
-    const uint32_t number = (uint32_t)id / LOOP__PAGE_SLOTS;
-    const uint32_t index = (uint32_t)id % LOOP__PAGE_SLOTS;
-    if (number >= slots->page_count || index == 0) return NULL;
-    struct loop__page *page = slots->directory[number].page;
-    if (!page) return NULL;
-    struct loop__object *object = loop__slot_at(page, index);
-    return object->generation == (uint64_t)id >> 32 && object->tag ? object : NULL;
+    struct loop__object *object = loop__slots_match(slots, id);
+    return object && object->tag ? object : NULL;
 }
 
 /* Gives an untagged slot, or NULL. */
@@ -114,9 +120,10 @@ static inline void loop__slot_give(struct loop__slots *slots, struct loop__block
     object->tag = 0;
     /* A slot whose generations are spent is retired: it counts as used for good. */
     if (LOOP__UNLIKELY(object->generation == LOOP__LAST_GENERATION)) return;
-    object->generation++;
+    const uint32_t generation = ++object->generation;
 
     struct loop__page *page = loop__page_of(object);
+    if (generation > page->highest_generation) page->highest_generation = generation;
     object->next_free = page->free;
     page->free = object;
     page->used--;

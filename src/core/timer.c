@@ -84,9 +84,11 @@ void loop__timer_set(loop_t *loop, struct loop__timer *timer, loop_ns when) {
 }
 
 int loop_reschedule_at(loop_t *loop, loop_id timer, loop_ns when) {
-    struct loop__object *object = NULL;
-    const int result = loop__find(loop, timer, &loop__timer_kind, &object);
-    if (result < 0) return result;
+    if (LOOP__UNLIKELY(!loop)) return -EINVAL;
+    struct loop__object *object = loop__slots_match(&loop->slots, timer);
+    if (LOOP__UNLIKELY(!object || object->tag != LOOP__TIMER_TAG)) {
+        return object && object->tag ? -EINVAL : -ENOENT;
+    }
     if (LOOP__UNLIKELY(loop->closing)) return -ECANCELED;
     loop__timer_set(loop, (struct loop__timer *)object, when);
     return 0;

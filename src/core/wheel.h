@@ -16,7 +16,7 @@ enum {
     LOOP__DIGIT_BITS = 6,
     LOOP__BUCKETS = 1 << LOOP__DIGIT_BITS,
     LOOP__LEVELS = 8, /* enough for the 62 bits of a deadline below LOOP_FOREVER */
-    LOOP__LANES = 4,
+    LOOP__LANES = 8,
 };
 
 /* Its alarms are spread over several lists, so that a walk can wait for several cache misses at
@@ -41,13 +41,16 @@ struct loop__due_bucket {
 void loop__wheel_init(struct loop__wheel *wheel, loop_ns now);
 
 /* Gives a time before which no alarm here is due. If that is `now` or earlier, the first bucket is
- * handed over: the caller must move the cursor into it, no further than `now` and no less far than
+ * handed over: the caller must move the cursor into it, no less far than
  * the result, and then find a new place for each of its alarms. */
 loop_ns loop__wheel_next(struct loop__wheel *wheel, loop_ns now, struct loop__due_bucket *due);
 
 static inline loop_ns loop__end_of_tick(loop_ns time) {
     return time | ((1 << LOOP__TICK_BITS) - 1);
 }
+
+/* Makes an empty bucket of one that holds rubbish. */
+void loop__wheel_occupy(struct loop__wheel *wheel, unsigned level, unsigned digit);
 
 /* Takes an alarm that is later than the cursor and earlier than LOOP_FOREVER. */
 static LOOP__FAST void loop__wheel_insert(struct loop__wheel *wheel, struct loop__alarm *alarm) {
@@ -59,11 +62,8 @@ static LOOP__FAST void loop__wheel_insert(struct loop__wheel *wheel, struct loop
         (unsigned)(deadline >> (LOOP__TICK_BITS + level * LOOP__DIGIT_BITS)) % LOOP__BUCKETS;
 
     struct loop__bucket *bucket = &wheel->buckets[level][digit];
-    if (!(wheel->occupied[level] >> digit & 1)) {
-        wheel->occupied[level] |= UINT64_C(1) << digit;
-        bucket->earliest = LOOP_FOREVER;
-        for (int lane = 0; lane < LOOP__LANES; lane++) loop__list_init(&bucket->lanes[lane]);
-    }
+    if (LOOP__UNLIKELY(!(wheel->occupied[level] >> digit & 1)))
+        loop__wheel_occupy(wheel, level, digit);
     if (alarm->deadline < bucket->earliest) bucket->earliest = alarm->deadline;
     loop__list_append(&bucket->lanes[alarm->order % LOOP__LANES], &alarm->link);
 }
