@@ -6,6 +6,8 @@
 #include "core/core.h"
 #include "core/doorbell.h"
 
+#include <string.h>
+
 enum { BATCH_POSTS = 252, MOST_SPARE_BATCHES = 32, MOST_WAITING = 1 << 24 };
 
 /* Each collection takes cache lines from the senders and may make one wait for the lock. So while
@@ -70,6 +72,10 @@ static bool is_reachable(const struct loop__mailbox *mailbox) {
     return mailbox->loop && mailbox->fork_count == loop__fork_count;
 }
 
+static bool takes_posts(const struct loop__mailbox *mailbox) {
+    return !mailbox->closed && is_reachable(mailbox);
+}
+
 static int ring(struct loop__mailbox *mailbox) {
     if (mailbox->rung) return 0;
     const int result = loop__ring(mailbox->loop);
@@ -110,7 +116,7 @@ static LOOP__SLOW int start_batch(struct loop__mailbox *mailbox) {
 }
 
 static int post(struct loop__mailbox *mailbox, struct loop__call call) {
-    if (mailbox->closed || !is_reachable(mailbox)) return -ECANCELED;
+    if (!takes_posts(mailbox)) return -ECANCELED;
     if (mailbox->waiting >= MOST_WAITING) return -EAGAIN;
     const int result = mailbox->filling ? 0 : start_batch(mailbox);
     if (result < 0) return result;
@@ -127,6 +133,23 @@ int loop_post(loop_sender *sender, loop_fn *fn, void *arg) {
     struct loop__mailbox *mailbox = sender->mailbox; /* the post's callback may free the sender */
     lock(mailbox);
     const int result = post(mailbox, (struct loop__call){fn, arg});
+    unlock(mailbox);
+    return result;
+}
+
+static int post_node(struct loop__mailbox *mailbox, const struct loop__node *node, size_t size) {
+    const int result = takes_posts(mailbox) ? ring(mailbox) : -ECANCELED;
+    if (result < 0) return result;
+    struct loop__node *copy = loop__allocate(&mailbox->allocator, size);
+    if (!copy) return -ENOMEM;
+    append(mailbox, memcpy(copy, node, size));
+    return 0;
+}
+
+int loop__post_node(loop_sender *sender, const struct loop__node *node, size_t size) {
+    struct loop__mailbox *mailbox = sender->mailbox;
+    lock(mailbox);
+    const int result = post_node(mailbox, node, size);
     unlock(mailbox);
     return result;
 }
