@@ -9,7 +9,8 @@
 #include <unistd.h>
 
 static struct kernel {
-    int pwait2_error, wait_error, control_error; /* the first lasts; the others strike once */
+    int pwait2_error;                           /* it lasts */
+    int wait_error, control_error, timer_error; /* each strikes once */
     int pwait2_calls, waits, controls, others;
 } kernel;
 
@@ -85,7 +86,7 @@ ssize_t __wrap_write(int fd, const void *bytes, size_t size) {
 int __wrap_timerfd_settime(int fd, int flags, const struct itimerspec *setting,
                            struct itimerspec *old) {
     kernel.others++;
-    return __real_timerfd_settime(fd, flags, setting, old);
+    return strikes(&kernel.timer_error) ? -1 : __real_timerfd_settime(fd, flags, setting, old);
 }
 
 static void an_idle_loop_makes_one_wait_and_no_other_call(void **state) {
@@ -255,6 +256,18 @@ static void a_change_that_the_kernel_refuses_shows_as_an_error_and_is_tried_agai
     assert_int_equal(heard, LOOP_WRITE);
 }
 
+static void a_host_whose_timer_cannot_be_set_is_woken_and_told(void **state) {
+    loop_t *loop = *state;
+    if (!backend_is("epoll")) skip();
+    int fd = (int)assert_ok(loop_fd(loop));
+    kernel.timer_error = ENOMEM;
+    assert_ok(loop_after(loop, 3600 * LOOP_SEC, never_called, NULL));
+    assert_true(is_readable(fd));
+    kernel.timer_error = ENOMEM;
+    assert_int_equal(loop_run_once(loop, 0), -ENOMEM);
+    assert_int_equal(loop_run_once(loop, 0), 1);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         REAL_TIME_TEST(an_idle_loop_makes_one_wait_and_no_other_call),
@@ -268,6 +281,7 @@ int main(void) {
         REAL_TIME_TEST(a_sender_or_host_descriptor_that_the_kernel_refuses_can_be_asked_for_again),
         REAL_TIME_TEST(a_reply_beats_its_timeout_when_the_wait_is_interrupted),
         REAL_TIME_TEST(a_change_that_the_kernel_refuses_shows_as_an_error_and_is_tried_again),
+        REAL_TIME_TEST(a_host_whose_timer_cannot_be_set_is_woken_and_told),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -4,7 +4,6 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
-#include <unistd.h>
 
 /* What the parent sets up for the child. */
 static struct {
@@ -98,7 +97,7 @@ static void a_callback_may_fork_and_both_processes_finish_the_run(void **state) 
     assert_ok(loop_after(loop, LOOP_MS, note_arg, "timer"));
     run_inherited_work(loop);
     free_test_loop(state);
-    if (child == 0) _exit(0);
+    if (child == 0) exit_child();
     assert_int_equal(wait_for_child(child), 0);
 }
 
@@ -138,7 +137,7 @@ static void a_post_that_the_loop_has_already_collected_stays_with_the_parent_too
     assert_int_equal(loop_run(loop), 0);
     assert_order(child == 0 ? "" : "post");
     free_test_loop(state);
-    if (child == 0) _exit(0);
+    if (child == 0) exit_child();
     assert_int_equal(wait_for_child(child), 0);
 }
 
@@ -229,6 +228,44 @@ static void the_child_gets_a_host_descriptor_of_its_own(void **state) {
     assert_false(is_readable(fd));
 }
 
+static void run_once_there_are_descriptors(void *loop) {
+    /* This has the loop close its inherited descriptors, so that their numbers are used up too. */
+    assert_ok(loop_cancel(loop, shared.watcher));
+    exhaust_descriptors(0);
+    assert_ok(raise(SIGTERM));
+    assert_int_equal(loop_run(loop), -EMFILE);
+    assert_int_equal(loop_watch(loop, shared.pipe.writer, LOOP_WRITE, never_ready, NULL), -EMFILE);
+    assert_null(loop_sender_new(loop, true));
+
+    close_test_descriptors();
+    assert_int_equal(loop_run_once(loop, LOOP_FOREVER), 1);
+    assert_order("term");
+    only_free(loop);
+}
+
+static void a_child_with_no_descriptors_gets_an_error_and_loses_nothing(void **state) {
+    loop_t *loop = *state;
+    watch_shared_pipe(loop);
+    assert_ok(loop_signal(loop, SIGTERM, note_signal, "term"));
+    assert_passes_in_child(run_once_there_are_descriptors, loop);
+}
+
+static void free_with_no_memory(void *loop) {
+    fail_allocation(1, FAIL_FOR_GOOD);
+    assert_int_equal(loop_run(loop), -ENOMEM);
+    only_free(loop);
+    loop_sender_free(shared.sender);
+    assert_int_equal(live_blocks(), 0);
+}
+
+static void a_child_with_no_memory_can_still_free_the_loop(void **state) {
+    loop_t *loop = *state;
+    shared.sender = loop_sender_new(loop, true);
+    assert_ok(loop_post(shared.sender, never_called, NULL));
+    assert_passes_in_child(free_with_no_memory, loop);
+    loop_sender_free(shared.sender);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         REAL_TIME_TEST(nothing_that_the_child_does_to_watchers_reaches_the_parent),
@@ -240,6 +277,8 @@ int main(void) {
         REAL_TIME_TEST(a_signal_to_the_child_reaches_only_the_child),
         REAL_TIME_TEST(a_pending_signal_stays_with_the_parent),
         REAL_TIME_TEST(the_child_gets_a_host_descriptor_of_its_own),
+        REAL_TIME_TEST(a_child_with_no_descriptors_gets_an_error_and_loses_nothing),
+        REAL_TIME_TEST(a_child_with_no_memory_can_still_free_the_loop),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -321,6 +321,17 @@ static void virtual_time_stands_still_while_a_sender_keeps_the_loop_alive(void *
     loop_sender_free(idle);
 }
 
+static void a_timer_that_was_pushed_back_can_be_pulled_forward_again(void **state) {
+    loop_t *loop = *state;
+    loop_id timer = loop_at(loop, LOOP_SEC, note_time, "moved");
+    assert_ok(loop_at(loop, 3 * LOOP_SEC, note_arg, "fixed"));
+    assert_ok(loop_reschedule_at(loop, timer, 5 * LOOP_SEC));
+    assert_int_equal(loop_run_once(loop, 2 * LOOP_SEC), 1);
+    assert_ok(loop_reschedule(loop, timer, 1));
+    assert_int_equal(loop_run(loop), 0);
+    assert_order("moved@2000000001 fixed");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         VIRTUAL_TIME_TEST(timers_fire_by_deadline_to_the_nanosecond),
@@ -344,6 +355,7 @@ int main(void) {
         VIRTUAL_TIME_TEST(virtual_time_starts_at_zero_and_jumps_no_further_than_max_wait),
         VIRTUAL_TIME_TEST(virtual_time_stands_still_while_io_is_ready),
         VIRTUAL_TIME_TEST(virtual_time_stands_still_while_a_sender_keeps_the_loop_alive),
+        VIRTUAL_TIME_TEST(a_timer_that_was_pushed_back_can_be_pulled_forward_again),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -25,6 +25,18 @@ pid_t fork_child(void) {
     return 0;
 }
 
+/* A coverage build has this call, without which what ran in a child would not be counted. */
+#ifdef __ELF__
+__attribute__((weak)) void write_coverage(void) __asm__("__gcov_exit");
+#else
+static void (*const write_coverage)(void) = NULL;
+#endif
+
+void exit_child(void) {
+    if (write_coverage) write_coverage();
+    _exit(0);
+}
+
 int wait_for_child(pid_t child) {
     int status = 0;
     while (waitpid(child, &status, 0) < 0) assert_int_equal(errno, EINTR);
@@ -35,5 +47,5 @@ int run_in_child(void (*fn)(void *arg), void *arg) {
     pid_t child = fork_child();
     if (child > 0) return wait_for_child(child);
     fn(arg);
-    _exit(0);
+    exit_child();
 }

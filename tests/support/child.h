@@ -7,6 +7,9 @@
 /* Like fork, but a failed assertion aborts the child, and one that hangs is ended by SIGALRM. */
 pid_t fork_child(void);
 
+/* Ends such a child with status 0. */
+_Noreturn void exit_child(void);
+
 /* Gives the child's exit status, or minus the signal that ended it. */
 int wait_for_child(pid_t child);
 
