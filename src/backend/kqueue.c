@@ -27,9 +27,9 @@ enum { TIMER_FLAG = 0, TIMER_UNIT = LOOP_MS };
 /* The wake-up and the host's timer. */
 enum { OWN_FILTERS = 2 };
 
-/* macOS cannot wait on /dev/tty, so the terminal's own device is registered in its place. */
+/* A descriptor of the backend's own, registered in place of one that kqueue refuses. */
 struct stand_in {
-    int fd, device;
+    int fd, substitute;
 };
 
 struct kqueue_backend {
@@ -67,7 +67,7 @@ static void kqueue_close(struct loop__backend *backend, bool inherited) {
     /* In a child the queue's number was free, and may by now name something else. */
     if (!inherited) loop__close_descriptor(&self->queue);
     loop__wake_pipe_close(&self->wake);
-    for (size_t i = 0; i < self->stand_in_count; i++) close(self->stand_ins[i].device);
+    for (size_t i = 0; i < self->stand_in_count; i++) close(self->stand_ins[i].substitute);
     loop__deallocate(backend->allocator, self->stand_ins);
     loop__deallocate(backend->allocator, self->events);
 }
@@ -125,9 +125,10 @@ static int set_timer(const struct kqueue_backend *self, loop_ns delay) {
     return apply(self, changes, delay < LOOP_FOREVER ? 2 : 1);
 }
 
-/* ---- Stand-ins for /dev/tty ---- */
+/* ---- Stand-ins ---- */
 
-/* Opens the device of the terminal that fd leads to, which a standard stream has to name. */
+/* macOS cannot wait on /dev/tty. This opens the terminal's own device, which a standard stream
+ * has to name. */
 static int open_terminal_device(int fd, const struct stat *status) {
     const pid_t session = tcgetsid(fd);
     for (int stream = STDIN_FILENO; session > 0 && stream <= STDERR_FILENO; stream++) {
@@ -141,40 +142,53 @@ static int open_terminal_device(int fd, const struct stat *status) {
     return -ENOTSUP;
 }
 
-/* Closing the device takes it out of the queue. */
+/* Closing the substitute takes it out of the queue. */
 static void drop_stand_in(struct kqueue_backend *self, int fd) {
     for (size_t i = 0; i < self->stand_in_count; i++) {
         if (self->stand_ins[i].fd != fd) continue;
-        close(self->stand_ins[i].device);
+        close(self->stand_ins[i].substitute);
         self->stand_ins[i] = self->stand_ins[--self->stand_in_count];
         return;
     }
 }
 
+/* Takes the result of opening `substitute`, and closes it on failure. */
 static int register_stand_in(struct kqueue_backend *self, struct loop__interest interest,
-                             const struct stat *status) {
+                             int substitute) {
+    if (substitute < 0) return substitute;
     struct stand_in *stand_ins =
         loop__grow(self->base.allocator, self->stand_ins, &self->stand_in_capacity,
                    self->stand_in_count + 1, sizeof *stand_ins);
-    if (!stand_ins) return -ENOMEM;
-    self->stand_ins = stand_ins;
+    if (stand_ins) self->stand_ins = stand_ins;
 
     const int fd = interest.fd;
-    interest.fd = open_terminal_device(fd, status);
-    if (interest.fd < 0) return interest.fd;
-    const int result = change_filters(self, interest, interest.after);
+    interest.fd = substitute;
+    const int result = stand_ins ? change_filters(self, interest, interest.after) : -ENOMEM;
     if (result < 0) {
-        close(interest.fd);
+        close(substitute);
         return result;
     }
+    change_filters(self, (struct loop__interest){.fd = fd}, interest.before);
     drop_stand_in(self, fd);
-    stand_ins[self->stand_in_count++] = (struct stand_in){.fd = fd, .device = interest.fd};
+    stand_ins[self->stand_in_count++] = (struct stand_in){.fd = fd, .substitute = substitute};
     return 0;
+}
+
+/* A pipe that has no reader is refused, but one that loses its reader later is reported. */
+static int register_broken_pipe(struct kqueue_backend *self, struct loop__interest interest) {
+    int fds[2];
+    int result = loop__open_pipe(fds);
+    if (result == 0) {
+        result = register_stand_in(self, interest, fds[1]);
+        close(fds[0]);
+    }
+    /* Failing that, it is simply always ready, and the write finds the error. */
+    return result < 0 ? -EPERM : 0;
 }
 
 static int watched_descriptor(const struct kqueue_backend *self, int registered) {
     for (size_t i = 0; i < self->stand_in_count; i++) {
-        if (self->stand_ins[i].device == registered) return self->stand_ins[i].fd;
+        if (self->stand_ins[i].substitute == registered) return self->stand_ins[i].fd;
     }
     return registered;
 }
@@ -199,13 +213,12 @@ static int admit(struct kqueue_backend *self, struct loop__interest interest) {
 
     const int result = register_interest(self, interest);
     if (result == 0) drop_stand_in(self, interest.fd);
-
-    /* A pipe has lost its reader, so a write will never block again. */
-    if (result == -EPIPE) return -EPERM;
+    if (result == -EPIPE) return register_broken_pipe(self, interest);
 
     /* The systems have several ways to say that a device, such as /dev/null, has no filters. */
     if (result == -EINVAL || result == -ENODEV || result == -ENXIO || result == -EOPNOTSUPP) {
-        return isatty(interest.fd) ? register_stand_in(self, interest, &status) : -EPERM;
+        if (!isatty(interest.fd)) return -EPERM;
+        return register_stand_in(self, interest, open_terminal_device(interest.fd, &status));
     }
     return result;
 }
@@ -260,7 +273,7 @@ static int kqueue_await(struct loop__backend *backend, loop_ns timeout, loop__ev
     const int count =
         kevent(self->queue, NULL, 0, events, self->events ? (int)self->capacity : OWN_FILTERS,
                timeout < LOOP_FOREVER ? &time : NULL);
-    if (count < 0) return errno == EINTR ? 1 : -errno;
+    if (count < 0) return -errno;
 
     int result = 0;
     for (const struct kevent *event = events; event < events + count; event++) {

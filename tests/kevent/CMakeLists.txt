@@ -5,6 +5,5 @@ list(FILTER sources EXCLUDE REGEX "_test\\.c$")
 
 add_library(simulated_kevent SHARED ${sources})
 loop_set_dialect(simulated_kevent)
-target_compile_options(simulated_kevent PRIVATE -U_FILE_OFFSET_BITS)
 target_include_directories(simulated_kevent PUBLIC include)
 target_link_libraries(simulated_kevent PRIVATE Threads::Threads ${CMAKE_DL_LIBS})

@@ -95,7 +95,19 @@ static void a_pipe_that_has_no_reader_is_ready_for_writing(void **state) {
     struct pair pair = open_pipe();
     fill_descriptor(pair.writer);
     close_now(pair.reader);
-    assert_true(hear(*state, pair.writer, LOOP_WRITE, LOOP_FOREVER) & LOOP_WRITE);
+    assert_int_equal(hear(*state, pair.writer, LOOP_WRITE, 0), LOOP_WRITE | LOOP_ERROR);
+}
+
+static void watch_a_broken_pipe_at_the_limit(void *loop) {
+    struct pair pair = open_pipe();
+    assert_int_equal(hear(loop, pair.reader, LOOP_READ, 0), 0);
+    close_now(pair.reader);
+    exhaust_descriptors(0);
+    assert_int_equal(hear(loop, pair.writer, LOOP_WRITE, 0), LOOP_WRITE);
+}
+
+static void such_a_pipe_is_ready_even_with_no_descriptor_left(void **state) {
+    assert_passes_in_child(watch_a_broken_pipe_at_the_limit, *state);
 }
 
 static void a_refused_filter_takes_its_partner_out_again(void **state) {
@@ -219,6 +231,7 @@ int main(void) {
         REAL_TIME_TEST(another_filters_event_with_the_same_ident_is_not_the_descriptors),
         REAL_TIME_TEST(the_end_of_one_direction_is_no_hang_up_but_that_of_both_is),
         REAL_TIME_TEST(a_pipe_that_has_no_reader_is_ready_for_writing),
+        REAL_TIME_TEST(such_a_pipe_is_ready_even_with_no_descriptor_left),
         REAL_TIME_TEST(a_refused_filter_takes_its_partner_out_again),
         REAL_TIME_TEST(a_refused_change_keeps_the_earlier_filter),
         REAL_TIME_TEST(a_wait_above_the_systems_limit_is_not_refused),
