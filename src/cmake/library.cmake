@@ -12,6 +12,11 @@ target_include_directories(loop_objects PRIVATE include src)
 target_compile_definitions(loop_objects PRIVATE ${loop_build_macros})
 target_link_libraries(loop_objects PRIVATE Threads::Threads)
 
+# Release means -O3, at which the core's code grows by a fifth and passes its limit of 40 KB.
+if(CMAKE_C_COMPILER_ID MATCHES "GNU|Clang")
+    target_compile_options(loop_objects PRIVATE $<$<CONFIG:Release>:-O2>)
+endif()
+
 # On ELF, a call to an exported function goes through the PLT and is never inlined, unless both
 # the compiler and the linker are told that nothing will replace that function.
 set(loop_shared_link_options "")
