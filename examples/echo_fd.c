@@ -62,9 +62,8 @@ static int64_t serve(loop_t *loop, int fd) {
         return -ENOMEM;
     }
     client->fd = fd;
-    loop_id watcher = fcntl(fd, F_SETFL, O_NONBLOCK) < 0
-                          ? -errno
-                          : loop_watch(loop, fd, LOOP_READ, on_client, client);
+    fcntl(fd, F_SETFL, O_NONBLOCK); /* it cannot fail on an open socket */
+    loop_id watcher = loop_watch(loop, fd, LOOP_READ, on_client, client);
     int64_t result = watcher < 0 ? watcher : loop_on_end(loop, watcher, release);
     if (result < 0) {
         loop_cancel(loop, watcher);

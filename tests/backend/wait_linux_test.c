@@ -1,5 +1,6 @@
 /* The system calls behind a wait on Linux: how few there are, and what happens when they fail. */
 /* wrap: syscall epoll_wait epoll_ctl poll ppoll read write timerfd_settime */
+#include "core/callbacks.h"
 #include "support/support.h"
 
 #include <poll.h>
@@ -50,7 +51,7 @@ long __wrap_syscall(long number, ...) {
     int capacity = va_arg(args, int);
     const int64_t *timeout = va_arg(args, const int64_t *);
     va_end(args);
-    long result = __real_syscall(number, set, events, capacity, timeout, NULL, (size_t)0);
+    long result = __real_syscall(number, set, events, capacity, timeout, (void *)0, (size_t)0);
     if (result >= 0) kernel.waits++;
     return result;
 }
@@ -223,11 +224,6 @@ a_sender_or_host_descriptor_that_the_kernel_refuses_can_be_asked_for_again(void 
     assert_order("post");
 }
 
-static void cancel_timeout(loop_t *loop, int fd, unsigned events, void *timeout) {
-    note_ready_once(loop, fd, events, "reply");
-    cancel_target(loop, timeout);
-}
-
 /* A process that is suspended and continued finds its wait interrupted, and the time far on. */
 static void a_reply_beats_its_timeout_when_the_wait_is_interrupted(void **state) {
     loop_t *loop = *state;
@@ -236,11 +232,6 @@ static void a_reply_beats_its_timeout_when_the_wait_is_interrupted(void **state)
     kernel.wait_error = EINTR;
     assert_int_equal(loop_run(loop), 0);
     assert_order("reply");
-}
-
-static void record_events(loop_t *loop, int fd, unsigned events, void *arg) {
-    (void)loop, (void)fd;
-    *(unsigned *)arg = events;
 }
 
 static void a_change_that_the_kernel_refuses_shows_as_an_error_and_is_tried_again(void **state) {
@@ -252,6 +243,7 @@ static void a_change_that_the_kernel_refuses_shows_as_an_error_and_is_tried_agai
     assert_ok(loop_rewatch(loop, watcher, LOOP_WRITE));
     assert_int_equal(loop_run_once(loop, LOOP_FOREVER), 1);
     assert_int_equal(heard, LOOP_WRITE | LOOP_ERROR);
+    heard = 0;
     assert_int_equal(loop_run_once(loop, LOOP_FOREVER), 1);
     assert_int_equal(heard, LOOP_WRITE);
 }

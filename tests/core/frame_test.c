@@ -1,7 +1,7 @@
 /* Frames: their grid, and their place ahead of other callbacks. */
 #include "support/support.h"
 
-enum { SHORT_PERIOD = LOOP_MS };
+#define SHORT_PERIOD LOOP_MS
 
 static void record_time(loop_t *loop, void *arg) {
     *(loop_ns *)arg = loop_now(loop);

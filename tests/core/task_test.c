@@ -1,4 +1,5 @@
 /* The task and microtask queues. */
+#include "callbacks.h"
 #include "support/support.h"
 
 #include <signal.h>
@@ -146,11 +147,6 @@ static void an_endless_chain_of_microtasks_starves_the_rest_but_can_be_stopped(v
 
 static void chain_tasks(loop_t *loop, void *arg) {
     assert_ok(loop_task(loop, chain_tasks, arg));
-}
-
-static void stop_when_ready(loop_t *loop, int fd, unsigned events, void *arg) {
-    note_ready_once(loop, fd, events, arg);
-    loop_stop(loop);
 }
 
 static void an_endless_chain_of_tasks_starves_nothing(void **state) {

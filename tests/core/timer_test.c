@@ -142,7 +142,7 @@ static void short_timers_are_never_early_and_take_about_one_wait_each(void **sta
     int turns = 0;
     assert_ok(loop_after_wait(loop, count_call, &turns));
     for (int i = 0; i < TIMERS; i++) {
-        loop_ns deadline = monotonic_time() + 900 * LOOP_US + i * 7919;
+        loop_ns deadline = monotonic_time() + 900 * LOOP_US + i * INT64_C(7919);
         assert_ok(loop_at(loop, deadline, assert_not_before, &deadline));
         assert_int_equal(loop_run(loop), 0);
     }
@@ -219,7 +219,7 @@ static void a_repeating_timer_skips_missed_ticks_and_stays_on_its_grid(void **st
     assert_order("@1000 @1030 @1130");
 }
 
-enum { PERIOD = 2 * LOOP_MS };
+#define PERIOD (2 * LOOP_MS)
 static loop_ns grid_start;
 
 /* A tick has no drift if a one-shot timer for the next grid point cannot overtake the next tick. */

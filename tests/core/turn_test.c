@@ -1,4 +1,5 @@
 /* The steps of a turn, the three ways to run, and stopping. */
+#include "callbacks.h"
 #include "support/support.h"
 
 #include <signal.h>
@@ -67,11 +68,6 @@ static void what_a_before_wait_hook_adds_belongs_to_this_turn(void **state) {
     assert_ok(loop_before_wait(loop, add_one_of_each, &pipe));
     assert_int_equal(loop_run_once(loop, 0), 0);
     assert_order("task io timer");
-}
-
-static void cancel_timeout(loop_t *loop, int fd, unsigned events, void *timeout) {
-    note_ready_once(loop, fd, events, "reply");
-    cancel_target(loop, timeout);
 }
 
 static void after_a_stall_a_reply_beats_its_timeout(void **state) {
@@ -174,11 +170,6 @@ static void tasks_that_always_stop_cannot_starve_descriptors_and_timers(void **s
     assert_ok(loop_watch(loop, open_readable_pipe().reader, LOOP_READ, note_ready_once, "io"));
     for (int run = 0; run < 30; run++) assert_int_equal(loop_run(loop), 1);
     assert_order("io timer");
-}
-
-static void count_ready(loop_t *loop, int fd, unsigned events, void *arg) {
-    (void)fd, (void)events;
-    count_call(loop, arg);
 }
 
 static void a_small_budget_starves_no_descriptor_and_no_timer(void **state) {

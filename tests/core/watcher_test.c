@@ -1,4 +1,5 @@
 /* Descriptor watchers. */
+#include "callbacks.h"
 #include "support/support.h"
 
 #include <fcntl.h>
@@ -8,12 +9,6 @@
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <unistd.h>
-
-static void record_events(loop_t *loop, int fd, unsigned events, void *arg) {
-    (void)loop, (void)fd;
-    assert_int_equal(*(unsigned *)arg, 0);
-    *(unsigned *)arg = events;
-}
 
 /* What a new watcher of fd hears in one turn. */
 static unsigned events_heard(loop_t *loop, int fd, unsigned events) {
@@ -401,11 +396,6 @@ static void the_same_file_can_return_to_its_number_after_a_late_cancel(void **st
     assert_sleeps(loop);
 }
 
-static void count_ready(loop_t *loop, int fd, unsigned events, void *arg) {
-    (void)fd, (void)events;
-    count_call(loop, arg);
-}
-
 static void every_ready_descriptor_runs_once_in_one_turn_however_many_there_are(void **state) {
     loop_t *loop = *state;
     enum { MOST = 3000, RESERVE = 64 };
@@ -438,11 +428,6 @@ static void a_callback_may_add_many_watchers_while_others_are_due(void **state) 
     }
     assert_int_equal(loop_run_once(loop, 0), 1);
     assert_order("io io io io");
-}
-
-static void stop_when_ready(loop_t *loop, int fd, unsigned events, void *arg) {
-    note_ready_once(loop, fd, events, arg);
-    loop_stop(loop);
 }
 
 static void a_stop_loses_no_ready_descriptor(void **state) {
