@@ -1,6 +1,8 @@
 /* The core's workloads on libloop. */
 #include <loop.h>
 
+#define ID_BYTES sizeof(loop_id)
+
 #include "workloads/frames.h"
 #include "workloads/lateness.h"
 #include "workloads/lifetime.h"
@@ -223,6 +225,26 @@ BENCH_WORKLOAD(memory_after_burst) {
     run_tasks_and_timers(size);
     for (int64_t end = bench_now() + 300 * BENCH_MS; bench_now() < end;) run_tasks_and_timers(1);
     bench_report("bytes", (double)(bench_heap_bytes() - before) / (double)size);
+}
+
+/* The worst case for the wheel: every timer lies in one bucket, and has been pushed back. */
+BENCH_WORKLOAD(longest_pause) {
+    options.virtual_time = true;
+    open_timer_loop(size, FROM_TURN);
+    for (size_t i = 0; i < size; i++) arm_timeout(i);
+    for (size_t i = 0; i < size; i++) {
+        loop_ns later = 2 * TIMEOUT + (loop_ns)bench_random(TIMEOUT);
+        BENCH_CHECK(loop_reschedule_at(loop, ids[i], later) == 0);
+    }
+    int64_t longest = 0;
+    while (loop_now(loop) <= TIMEOUT) {
+        int64_t start = bench_now();
+        BENCH_CHECK(loop_run_once(loop, LOOP_SEC) == 1);
+        int64_t taken = bench_now() - start;
+        if (taken > longest) longest = taken;
+    }
+    BENCH_CHECK(calls == 0);
+    bench_report("longest", (double)longest / BENCH_US);
 }
 
 /* One timer ends a wait of `size` milliseconds, beside an idle descriptor. */

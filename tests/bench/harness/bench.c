@@ -21,12 +21,12 @@ static struct {
 static size_t workload_count;
 
 static bool traced;      /* the runner is counting system calls */
-static int64_t duration; /* for how long rounds go on, after the warm-up */
+static int64_t duration; /* of the warm-up, and of the rounds after it */
 
 static struct {
     size_t begun, measured;
     bool warm;
-    int64_t phase_ends; /* no round of the warm-up, or of those after it, begins later */
+    int64_t since; /* when the warm-up began or, once it is over, ended */
     double ns[MAX_ROUNDS], cpu_ns[MAX_ROUNDS];
 } rounds;
 
@@ -65,15 +65,16 @@ static bool record_round(void) {
     BENCH_CHECK(current.operations > 0);
     rounds.ns[rounds.measured] = (double)current.ns / (double)current.operations;
     rounds.cpu_ns[rounds.measured++] = (double)current.cpu_ns / (double)current.operations;
-    return traced || rounds.measured == MAX_ROUNDS || bench_now() > rounds.phase_ends;
+    return traced || rounds.measured == MAX_ROUNDS || bench_now() - rounds.since > duration;
 }
 
 bool bench_round(void) {
     if (rounds.begun == 0) {
-        rounds.phase_ends = bench_now() + LONGEST_WARM_UP;
+        rounds.since = bench_now();
     } else if (!rounds.warm) {
-        rounds.warm = rounds.begun == WARM_UP_ROUNDS || bench_now() > rounds.phase_ends;
-        if (rounds.warm) rounds.phase_ends = bench_now() + duration;
+        int64_t taken = bench_now() - rounds.since;
+        rounds.warm = taken > (rounds.begun < WARM_UP_ROUNDS ? LONGEST_WARM_UP : duration);
+        if (rounds.warm) rounds.since += taken;
     } else if (record_round()) {
         bench_report("ns", bench_quantile(rounds.ns, rounds.measured, 0.5));
         bench_report("cpu_ns", bench_quantile(rounds.cpu_ns, rounds.measured, 0.5));

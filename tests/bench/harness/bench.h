@@ -28,7 +28,7 @@ extern "C" {
 void bench_register(const char *name, void (*workload)(size_t size));
 __attribute__((noreturn)) void bench_fail(const char *file, int line, const char *condition);
 
-/* Begins a round, or gives false once enough have been measured. The first two warm up.
+/* Begins a round, or gives false once enough have been measured. The early ones warm up.
  *
  *     while (bench_round()) {
  *         bench_start();

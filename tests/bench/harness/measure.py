@@ -16,7 +16,7 @@ Figures = dict[str, float]  # what one process reported, by metric
 TIME_LIMIT = "120"  # seconds, for one process
 
 # A case that is slower than this is repeated less often.
-SECONDS_PER_REPEAT = 1.5
+SECONDS_PER_REPEAT = 0.8
 FEWEST_REPEATS = 3
 
 
