@@ -45,7 +45,7 @@ static LOOP__FAST void loop__agenda_insert(struct loop__agenda *agenda, struct l
     if (LOOP__UNLIKELY(when >= LOOP_FOREVER)) {
         alarm->deadline = LOOP_FOREVER;
         loop__list_init(&alarm->link);
-    } else if (when > agenda->horizon) {
+    } else if (LOOP__LIKELY(when > agenda->horizon)) {
         alarm->deadline = when;
         loop__wheel_insert(&agenda->wheel, alarm);
     } else {

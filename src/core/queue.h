@@ -67,14 +67,14 @@ static inline void loop__queue_mark(struct loop__queue *queue) {
 }
 
 static inline bool loop__queue_before_mark(const struct loop__queue *queue) {
-    return queue->head != queue->marked_position || queue->marked_node;
+    return LOOP__LIKELY(queue->head != queue->marked_position) || queue->marked_node;
 }
 
 /* Runs the first entry of a queue that is not empty. */
 static LOOP__FAST void loop__queue_run_one(struct loop__queue *queue, struct loop__blocks *pool,
                                            loop_t *loop) {
     struct loop__node *node = queue->first;
-    if (node && node->position == queue->head) {
+    if (LOOP__UNLIKELY(node) && node->position == queue->head) {
         queue->first = node->next;
         if (node == queue->marked_node) queue->marked_node = NULL;
         node->run(loop, node);

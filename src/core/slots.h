@@ -127,7 +127,7 @@ static inline void loop__slot_give(struct loop__slots *slots, struct loop__block
     object->next_free = page->free;
     page->free = object;
     page->used--;
-    if (page != slots->current && LOOP__UNLIKELY(!object->next_free || page->used == 0)) {
+    if (LOOP__UNLIKELY(!object->next_free || page->used == 0) && page != slots->current) {
         loop__slots_refile(slots, pool, page);
     }
 }

@@ -51,7 +51,9 @@ static LOOP__FAST void insert(loop_t *loop, struct loop__timer *timer, loop_ns w
     loop__due_at(loop, timer->alarm.deadline);
 }
 
-static loop_id start(loop_t *loop, loop_ns when, loop_fn *fn, void *arg, loop_ns period) {
+/* It is out of line so that its three callers share one copy. */
+static LOOP__SLOW loop_id start(loop_t *loop, loop_ns when, loop_fn *fn, void *arg,
+                                loop_ns period) {
     const int result = loop__admit(loop, fn != NULL);
     if (result < 0) return result;
     struct loop__timer *timer = make(loop, LOOP__TIMER_TAG, period, fn, arg);

@@ -9,7 +9,7 @@ void loop__wheel_init(struct loop__wheel *wheel, loop_ns now) {
 }
 
 void loop__wheel_occupy(struct loop__wheel *wheel, unsigned level, unsigned digit) {
-    struct loop__bucket *bucket = &wheel->buckets[level][digit];
+    struct loop__bucket *bucket = loop__bucket_at(wheel, level, digit);
     wheel->occupied[level] |= UINT64_C(1) << digit;
     bucket->earliest = LOOP_FOREVER;
     for (int lane = 0; lane < LOOP__LANES; lane++) loop__list_init(&bucket->lanes[lane]);
@@ -32,7 +32,8 @@ loop_ns loop__wheel_next(struct loop__wheel *wheel, loop_ns now, struct loop__du
     for (unsigned level = 0; level < LOOP__LEVELS; level++) {
         /* x & (x - 1) clears the lowest bit, which is the first bucket's. */
         for (uint64_t *bits = &wheel->occupied[level]; *bits; *bits &= *bits - 1) {
-            struct loop__bucket *bucket = &wheel->buckets[level][__builtin_ctzll(*bits)];
+            struct loop__bucket *bucket =
+                loop__bucket_at(wheel, level, (unsigned)__builtin_ctzll(*bits));
             if (is_empty(bucket)) continue;
 
             const loop_ns span = (INT64_C(1) << (LOOP__TICK_BITS + level * LOOP__DIGIT_BITS)) - 1;

@@ -29,7 +29,7 @@ struct loop__bucket {
 struct loop__wheel {
     loop_ns cursor; /* the last nanosecond of a tick; every alarm here is later */
     uint64_t occupied[LOOP__LEVELS];
-    struct loop__bucket buckets[LOOP__LEVELS][LOOP__BUCKETS];
+    struct loop__bucket buckets[LOOP__LEVELS * LOOP__BUCKETS];
 };
 
 /* A bucket that has come up, and the last time that it covers. */
@@ -49,6 +49,11 @@ static inline loop_ns loop__end_of_tick(loop_ns time) {
     return time | ((1 << LOOP__TICK_BITS) - 1);
 }
 
+static inline struct loop__bucket *loop__bucket_at(struct loop__wheel *wheel, unsigned level,
+                                                   unsigned digit) {
+    return wheel->buckets + (level * LOOP__BUCKETS + digit);
+}
+
 /* Makes an empty bucket of one that holds rubbish. */
 void loop__wheel_occupy(struct loop__wheel *wheel, unsigned level, unsigned digit);
 
@@ -61,11 +66,11 @@ static LOOP__FAST void loop__wheel_insert(struct loop__wheel *wheel, struct loop
     const unsigned digit =
         (unsigned)(deadline >> (LOOP__TICK_BITS + level * LOOP__DIGIT_BITS)) % LOOP__BUCKETS;
 
-    struct loop__bucket *bucket = &wheel->buckets[level][digit];
+    struct loop__bucket *bucket = loop__bucket_at(wheel, level, digit);
     if (LOOP__UNLIKELY(!(wheel->occupied[level] >> digit & 1)))
         loop__wheel_occupy(wheel, level, digit);
-    if (alarm->deadline < bucket->earliest) bucket->earliest = alarm->deadline;
-    loop__list_append(&bucket->lanes[alarm->order % LOOP__LANES], &alarm->link);
+    bucket->earliest = alarm->deadline < bucket->earliest ? alarm->deadline : bucket->earliest;
+    loop__list_append(bucket->lanes + alarm->order % LOOP__LANES, &alarm->link);
 }
 
 #endif
