@@ -1,0 +1,135 @@
+/* A loop's pool of stacks.
+ *
+ * A single burst gives its memory back as it ends. A pool that has to ask again soon after learns
+ * to keep that much more, until a review finds that the stacks have lain unused. */
+#include "async/stack.h"
+
+#include "core/layer.h"
+
+#include <loop/coroutine.h>
+#include <unistd.h>
+
+enum { SMALLEST_SIZE = 16 << 10, DEFAULT_SIZE = 256 << 10, LARGEST_SIZE = 1 << 30 };
+enum { ALWAYS_KEPT = 64, RELEASED_AT_ONCE = 64 };
+
+#define REVIEW_PERIOD LOOP_SEC
+
+struct stacks {
+    struct loop__layer layer;
+    size_t size;
+    struct loop__stack *spare; /* all of that size, with the warmest first */
+    size_t spare_count;
+    size_t most_spare;
+    size_t unused;   /* the fewest spare stacks since the last review */
+    size_t released; /* since then, for want of room */
+    struct loop__timer *review;
+    struct loop__slabs slabs;
+};
+
+static struct loop__stack *pop_spare(struct stacks *stacks) {
+    struct loop__stack *stack = stacks->spare;
+    stacks->spare = stack->next;
+    if (--stacks->spare_count < stacks->unused) stacks->unused = stacks->spare_count;
+    return stack;
+}
+
+static void release_spares(struct stacks *stacks) {
+    while (stacks->spare) loop__stack_release(&stacks->slabs, pop_spare(stacks));
+}
+
+static void destroy(loop_t *loop, struct loop__layer *layer) {
+    struct stacks *stacks = (struct stacks *)layer;
+    release_spares(stacks);
+    loop__timer_free(loop, stacks->review);
+}
+
+static const struct loop__layer_ops stacks_layer = {.size = sizeof(struct stacks),
+                                                    .destroy = destroy};
+
+static struct stacks *stacks_of(loop_t *loop) {
+    struct stacks *stacks = loop__layer_find(loop, &stacks_layer);
+    if (stacks || !(stacks = loop__layer_add(loop, &stacks_layer))) return stacks;
+    stacks->size = DEFAULT_SIZE;
+    stacks->most_spare = ALWAYS_KEPT;
+    stacks->slabs.allocator = &loop->allocator;
+    loop__list_init(&stacks->slabs.open);
+    return stacks;
+}
+
+/* Releases the unused stacks a few at a time, so as not to stall the loop. */
+static void review(loop_t *loop, void *arg) {
+    struct stacks *stacks = arg;
+    for (int count = 0; stacks->unused > 0 && stacks->most_spare > ALWAYS_KEPT; count++) {
+        if (count == RELEASED_AT_ONCE) {
+            loop__timer_set(loop, stacks->review, loop_now(loop));
+            return;
+        }
+        stacks->unused--;
+        stacks->most_spare--;
+        loop__stack_release(&stacks->slabs, pop_spare(stacks));
+    }
+    stacks->unused = stacks->spare_count;
+    stacks->released = 0;
+    if (stacks->most_spare > ALWAYS_KEPT) {
+        loop__timer_set(loop, stacks->review, loop_now(loop) + REVIEW_PERIOD);
+    } else {
+        loop__timer_free(loop, stacks->review);
+        stacks->review = NULL;
+    }
+}
+
+/* A virtual clock would jump to a review, so there the pool never forgets. */
+static bool plan_review(loop_t *loop, struct stacks *stacks) {
+    if (stacks->review || loop->virtual_time) return true;
+    stacks->review = loop->closing ? NULL : loop__timer_new(loop, review, stacks);
+    if (stacks->review) loop__timer_set(loop, stacks->review, loop_now(loop) + REVIEW_PERIOD);
+    return stacks->review != NULL;
+}
+
+static LOOP__SLOW struct loop__stack *take_new(loop_t *loop) {
+    struct stacks *stacks = stacks_of(loop);
+    struct loop__stack *stack = stacks ? loop__stack_cut(&stacks->slabs, stacks->size) : NULL;
+    if (stack && stacks->released > 0) {
+        stacks->released--;
+        stacks->most_spare++;
+    }
+    return stack;
+}
+
+struct loop__stack *loop__stack_take(loop_t *loop) {
+    struct stacks *stacks = loop__layer_find(loop, &stacks_layer);
+    return LOOP__LIKELY(stacks && stacks->spare) ? pop_spare(stacks) : take_new(loop);
+}
+
+static LOOP__SLOW void give_up(loop_t *loop, struct stacks *stacks, struct loop__stack *stack) {
+    if (stack->size == stacks->size && plan_review(loop, stacks)) stacks->released++;
+    loop__stack_release(&stacks->slabs, stack);
+}
+
+void loop__stack_give(loop_t *loop, struct loop__stack *stack) {
+    struct stacks *stacks = loop__layer_find(loop, &stacks_layer);
+    if (LOOP__UNLIKELY(stacks->spare_count >= stacks->most_spare || stack->size != stacks->size)) {
+        give_up(loop, stacks, stack);
+        return;
+    }
+    stack->next = stacks->spare;
+    stacks->spare = stack;
+    stacks->spare_count++;
+}
+
+int loop_set_stack_size(loop_t *loop, size_t size) {
+    if (size == 0) size = DEFAULT_SIZE;
+    const int result = loop__admit(loop, size >= SMALLEST_SIZE && size <= LARGEST_SIZE);
+    if (result < 0) return result;
+    struct stacks *stacks = stacks_of(loop);
+    if (!stacks) return -ENOMEM;
+
+    const size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    size = (size + page - 1) / page * page;
+    if (size == stacks->size) return 0;
+    release_spares(stacks);
+    stacks->size = size;
+    stacks->most_spare = ALWAYS_KEPT;
+    stacks->released = 0;
+    return 0;
+}

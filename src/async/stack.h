@@ -1,0 +1,12 @@
+/* A loop's pool of stacks. */
+#ifndef LOOP_STACK_H
+#define LOOP_STACK_H
+
+#include "async/stack_slab.h"
+
+/* Gives a stack of the size that is set, or NULL. */
+struct loop__stack *loop__stack_take(loop_t *loop);
+
+void loop__stack_give(loop_t *loop, struct loop__stack *stack);
+
+#endif

@@ -1,0 +1,30 @@
+/* Guarded stacks, cut from mappings that hold many, so that they can end in any order without
+ * breaking the address space into pieces. */
+#ifndef LOOP_STACK_SLAB_H
+#define LOOP_STACK_SLAB_H
+
+#include "base/list.h"
+#include "base/memory.h"
+
+/* It lies at the top of its stack, which grows down from it. */
+struct loop__stack {
+    _Alignas(16) struct loop__stack *next; /* for whoever has it */
+    struct loop__slab *slab;
+    char *bottom;
+    size_t size;
+    unsigned valgrind_id;
+};
+
+struct loop__slabs {
+    const struct loop__allocator *allocator;
+    struct loop__link open; /* the slabs that have a stack to give */
+    size_t taken;
+};
+
+/* Gives a stack, whose size is a whole number of pages, or NULL. */
+struct loop__stack *loop__stack_cut(struct loop__slabs *slabs, size_t size);
+
+/* Gives a stack's memory back to the system. A slab goes with the last of its stacks. */
+void loop__stack_release(struct loop__slabs *slabs, struct loop__stack *stack);
+
+#endif
