@@ -3,6 +3,7 @@
 #include "support/support.h"
 
 #include <pthread.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <unistd.h>
 
@@ -79,12 +80,39 @@ static void a_burst_of_posts_costs_one_write_at_most(void **state) {
     loop_sender_free(sender);
 }
 
+static void the_loop_sleeps_again_after_a_wake_up(void **state) {
+    loop_t *loop = *state;
+    assert_int_equal(result_of_post(loop, EINTR), 0);
+    int turns = 0;
+    assert_ok(loop_watch(loop, open_pipe().reader, LOOP_READ, never_ready, NULL));
+    assert_ok(loop_after_wait(loop, count_call, &turns));
+    assert_ok(loop_after(loop, 5 * LOOP_MS, stop_loop, NULL));
+    assert_int_equal(loop_run(loop), 1);
+    assert_between(turns, 1, 3);
+}
+
+/* A loop that a host waits for counts as asleep, so the handler writes. */
+static void the_signal_handler_preserves_errno(void **state) {
+    loop_t *loop = *state;
+    if (backend_is("poll")) skip();
+    assert_ok(loop_signal(loop, SIGUSR1, note_signal, "signal"));
+    assert_ok(loop_fd(loop));
+    next_write_error = EINTR;
+    errno = EDOM;
+    int result = raise(SIGUSR1);
+    assert_int_equal(errno, EDOM);
+    assert_int_equal(result, 0);
+    assert_int_equal(next_write_error, 0);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         REAL_TIME_TEST(a_post_that_cannot_wake_the_loop_fails_and_never_runs),
         REAL_TIME_TEST(a_full_wake_descriptor_is_harmless),
         REAL_TIME_TEST(an_interrupted_wake_is_tried_again),
         REAL_TIME_TEST(a_burst_of_posts_costs_one_write_at_most),
+        REAL_TIME_TEST(the_loop_sleeps_again_after_a_wake_up),
+        REAL_TIME_TEST(the_signal_handler_preserves_errno),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -266,6 +266,27 @@ static void a_child_with_no_memory_can_still_free_the_loop(void **state) {
     loop_sender_free(shared.sender);
 }
 
+static void note_dropped(loop_fn *fn, void *word) {
+    (void)fn;
+    note(word);
+}
+
+static void drop_only_the_task(void *loop) {
+    only_free(loop);
+    assert_order("task");
+}
+
+static void the_parents_posts_are_not_the_childs_to_drop(void **state) {
+    loop_t *loop = *state = new_test_loop((loop_options){.dropped = note_dropped});
+    loop_sender *sender = loop_sender_new(loop, false);
+    assert_ok(loop_task(loop, never_called, "task"));
+    assert_ok(loop_post(sender, never_called, "post"));
+    loop_sender_free(sender);
+    assert_passes_in_child(drop_only_the_task, loop);
+    free_test_loop(state);
+    assert_order("task post");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         REAL_TIME_TEST(nothing_that_the_child_does_to_watchers_reaches_the_parent),
@@ -279,6 +300,7 @@ int main(void) {
         REAL_TIME_TEST(the_child_gets_a_host_descriptor_of_its_own),
         REAL_TIME_TEST(a_child_with_no_descriptors_gets_an_error_and_loses_nothing),
         REAL_TIME_TEST(a_child_with_no_memory_can_still_free_the_loop),
+        LOOPLESS_TEST(the_parents_posts_are_not_the_childs_to_drop),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

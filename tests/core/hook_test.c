@@ -136,6 +136,21 @@ static void hooks_do_not_keep_a_budgeted_run_going(void **state) {
     assert_int_equal(loop_run_for(loop, LOOP_FOREVER), 1);
 }
 
+static void replace_target(loop_t *loop, void *target) {
+    cancel_target(loop, target);
+    assert_ok(loop_after_wait(loop, never_called, NULL));
+}
+
+static void a_hook_that_takes_the_place_of_the_last_waits_for_the_next_turn(void **state) {
+    loop_t *loop = *state;
+    loop_id last;
+    assert_ok(loop_after_wait(loop, replace_target, &last));
+    assert_ok(loop_after_wait(loop, note_arg, "middle"));
+    last = loop_after_wait(loop, never_called, NULL);
+    assert_int_equal(loop_run_once(loop, 0), 0);
+    assert_order("middle");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         VIRTUAL_TIME_TEST(hooks_run_in_the_order_they_were_added),
@@ -150,6 +165,7 @@ int main(void) {
         VIRTUAL_TIME_TEST(work_that_the_last_hooks_add_shows_in_the_result),
         REAL_TIME_TEST(hooks_do_not_spend_a_budget),
         REAL_TIME_TEST(hooks_do_not_keep_a_budgeted_run_going),
+        VIRTUAL_TIME_TEST(a_hook_that_takes_the_place_of_the_last_waits_for_the_next_turn),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

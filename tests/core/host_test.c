@@ -187,6 +187,15 @@ static void the_descriptor_stays_the_same_file_when_the_set_is_rebuilt(void **st
     loop_id watcher = loop_watch(loop, closed, LOOP_READ, never_ready, NULL);
     close_later(dup(closed));
     close_now(closed);
+
+    /* A child keeps the old set open until it is told to go. */
+    struct pair leave = open_pipe();
+    pid_t child = fork_child();
+    if (child == 0) {
+        await_readable(leave.reader);
+        exit_child();
+    }
+
     assert_ok(loop_cancel(loop, watcher));
     assert_ok(loop_run_once(loop, 0));
     assert_settles(loop, copy);
@@ -195,6 +204,8 @@ static void the_descriptor_stays_the_same_file_when_the_set_is_rebuilt(void **st
     assert_serves(loop, copy, "io");
     assert_ok(loop_task(loop, note_arg, "task"));
     assert_serves(loop, copy, "task");
+    put_byte(leave.writer);
+    assert_int_equal(wait_for_child(child), 0);
 }
 
 static void serve_guest(loop_t *host, int fd, unsigned events, void *guest) {
@@ -225,6 +236,37 @@ static void a_virtual_deadline_wakes_the_host_only_once_it_is_due(void **state) 
     assert_settles(loop, fd);
 }
 
+static void a_change_of_interest_from_the_host_takes_effect_at_once(void **state) {
+    loop_t *loop = *state;
+    int fd = host_fd(loop);
+    struct pair sockets = open_socket_pair();
+    loop_id watcher = loop_watch(loop, sockets.reader, LOOP_WRITE, note_ready_once, "io");
+    assert_ok(loop_rewatch(loop, watcher, 0));
+    assert_false(is_readable(fd));
+    assert_ok(loop_rewatch(loop, watcher, LOOP_READ));
+    assert_ok(loop_rewatch(loop, watcher, LOOP_READ | LOOP_WRITE));
+    assert_serves(loop, fd, "io");
+}
+
+static void rearm_in_the_past(loop_t *loop, void *arg) {
+    (void)arg;
+    assert_ok(loop_reschedule_at(loop, loop_self(loop), 0));
+}
+
+static void a_timer_that_is_always_overdue_cannot_take_every_budget(void **state) {
+    loop_t *loop = *state;
+    int fd = host_fd(loop);
+    assert_ok(loop_after(loop, 0, rearm_in_the_past, NULL));
+    for (int run = 0; run < 40; run++) {
+        if (run == 20)
+            assert_ok(
+                loop_watch(loop, open_readable_pipe().reader, LOOP_READ, note_ready_once, "io"));
+        await_readable(fd);
+        assert_int_equal(loop_run_for(loop, 0), 1);
+    }
+    assert_order("io");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         LOOPLESS_TEST(the_poll_backend_has_no_descriptor),
@@ -241,6 +283,8 @@ int main(void) {
         REAL_TIME_TEST(the_descriptor_stays_the_same_file_when_the_set_is_rebuilt),
         REAL_TIME_TEST(one_loop_can_host_another),
         VIRTUAL_TIME_TEST(a_virtual_deadline_wakes_the_host_only_once_it_is_due),
+        REAL_TIME_TEST(a_change_of_interest_from_the_host_takes_effect_at_once),
+        REAL_TIME_TEST(a_timer_that_is_always_overdue_cannot_take_every_budget),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

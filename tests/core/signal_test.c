@@ -213,15 +213,6 @@ static void a_pending_signal_holds_virtual_time_still(void **state) {
     assert_int_equal(loop_clock(loop), 5);
 }
 
-static void the_handler_preserves_errno(void **state) {
-    loop_t *loop = *state;
-    assert_ok(loop_signal(loop, SIGUSR1, note_name, NULL));
-    errno = EDOM;
-    int result = raise(SIGUSR1);
-    assert_int_equal(errno, EDOM);
-    assert_int_equal(result, 0);
-}
-
 static void *raise_on_this_thread(void *arg) {
     stall(2 * LOOP_MS);
     pthread_kill(pthread_self(), SIGUSR1);
@@ -266,6 +257,14 @@ static void loops_on_many_threads_come_and_go_while_signals_arrive(void **state)
     assert_int_equal(failures, 0);
 }
 
+static void a_watched_signal_does_not_make_the_hosts_blocking_calls_fail(void **state) {
+    loop_t *loop = *state;
+    assert_ok(loop_signal(loop, SIGUSR1, note_name, NULL));
+    struct sigaction action;
+    assert_ok(sigaction(SIGUSR1, NULL, &action));
+    assert_true(action.sa_flags & SA_RESTART);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         REAL_TIME_TEST(a_signal_runs_only_its_own_watchers_and_only_from_the_loop),
@@ -282,9 +281,9 @@ int main(void) {
         REAL_TIME_TEST(a_watcher_that_raises_its_own_signal_starves_nothing),
         REAL_TIME_TEST(a_signal_caught_just_before_the_wait_ends_it),
         VIRTUAL_TIME_TEST(a_pending_signal_holds_virtual_time_still),
-        REAL_TIME_TEST(the_handler_preserves_errno),
         REAL_TIME_TEST(a_signal_caught_by_another_thread_wakes_the_loop),
         LOOPLESS_TEST(loops_on_many_threads_come_and_go_while_signals_arrive),
+        REAL_TIME_TEST(a_watched_signal_does_not_make_the_hosts_blocking_calls_fail),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
