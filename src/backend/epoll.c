@@ -2,6 +2,7 @@
 #include "backend/backend.h"
 #include "backend/wake_pipe.h"
 #include "base/clock.h"
+#include "base/compiler.h"
 #include "base/descriptor.h"
 
 #include <errno.h>
@@ -143,6 +144,7 @@ static int wait_precisely(struct epoll_backend *self, struct epoll_event *events
 }
 
 static unsigned translate(uint32_t events) {
+    if (LOOP__LIKELY(events == EPOLLIN)) return LOOP_READ;
     return (events & EPOLLIN ? LOOP_READ : 0) | (events & EPOLLOUT ? LOOP_WRITE : 0) |
            (events & EPOLLHUP ? LOOP_HANGUP : 0) | (events & EPOLLERR ? LOOP_ERROR : 0);
 }

@@ -106,13 +106,14 @@ static LOOP__FAST void make_ready(loop_t *loop, const struct loop__descriptor *e
     if (!watcher) return;
     const unsigned trouble = events & (LOOP_HANGUP | LOOP_ERROR);
     do {
-        const unsigned heard = trouble ? trouble | watcher->events : events & watcher->events;
-        if (heard && !watcher->ready) {
+        const unsigned heard =
+            LOOP__UNLIKELY(trouble) ? trouble | watcher->events : events & watcher->events;
+        if (LOOP__LIKELY(heard) && LOOP__LIKELY(!watcher->ready)) {
             loop__list_append(&loop->descriptors.ready, &watcher->ready_link);
         }
         watcher->ready |= (uint8_t)heard;
         watcher = next_sibling(watcher);
-    } while (watcher != entry->first);
+    } while (LOOP__UNLIKELY(watcher != entry->first));
 }
 
 /* A descriptor that is refused stays dirty, so its watchers hear of it in every turn. */

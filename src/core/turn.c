@@ -51,26 +51,22 @@ static bool has_callback(loop_t *loop) {
     return loop__has_ready(loop) || loop__timers_next(loop, loop->now) <= loop->now;
 }
 
-/* How a run uses the turn. */
-struct manner {
-    loop_ns max_wait;
-    bool needs_work;  /* without any, the turn ends before the wait */
-    bool needs_ready; /* the caller wants to be told of NOTHING_READY */
-};
+/* The three ways to run. */
+enum manner { UNTIL_NO_WORK, ONCE, WHILE_READY };
 
-static int turn(loop_t *loop, struct manner manner) {
+static int turn(loop_t *loop, enum manner manner, loop_ns max_wait) {
     if (!run_hooks(loop, &loop->before_wait, false)) return STOPPED;
     flush_layers(loop);
     const bool work = has_work(loop);
-    if (!work && manner.needs_work) return NO_WORK;
+    if (!work && manner == UNTIL_NO_WORK) return NO_WORK;
 
-    const int result = loop__wait(loop, work ? manner.max_wait : 0);
+    const int result = loop__wait(loop, work ? max_wait : 0);
     if (result < 0) return result;
     loop__queue_mark(&loop->tasks);
     loop__timers_reach(loop);
     if (loop->frame_overran) loop->frame_overran = has_callback(loop);
     const bool ready =
-        !manner.needs_ready || has_callback(loop) || loop__frames_next(loop) <= loop->now;
+        manner != WHILE_READY || has_callback(loop) || loop__frames_next(loop) <= loop->now;
 
     loop->turns_cut_short++;
     if (!loop__microtasks_run(loop) || !run_hooks(loop, &loop->after_wait, false) ||
@@ -79,6 +75,10 @@ static int turn(loop_t *loop, struct manner manner) {
     }
     loop->turns_cut_short = 0;
     return ready ? FINISHED : NOTHING_READY;
+}
+
+static bool must_catch_up(const loop_t *loop) {
+    return loop->attention & LOOP__HAS_MICROTASKS || loop->turns_cut_short >= MOST_TURNS_CUT_SHORT;
 }
 
 /* What an earlier run left. */
@@ -90,39 +90,30 @@ static int catch_up(loop_t *loop) {
     return FINISHED;
 }
 
-static int until_no_work(loop_t *loop, loop_ns unused) {
-    (void)unused;
+/* The limit is the longest wait, or for WHILE_READY the budget. */
+static int take_turns(loop_t *loop, enum manner manner, loop_ns limit) {
+    loop_ns max_wait = limit;
+    if (manner == WHILE_READY) {
+        loop->budget_end = loop__deadline(loop__monotonic(), limit);
+        loop->attention |= LOOP__HAS_BUDGET;
+        max_wait = 0;
+    } else if (manner == ONCE && must_catch_up(loop)) {
+        max_wait = 0; /* that may call the very callback that the caller is waiting for */
+    }
+
     int outcome = catch_up(loop);
     while (outcome == FINISHED) {
-        outcome = turn(loop, (struct manner){.max_wait = LOOP_FOREVER, .needs_work = true});
-        if (outcome == FINISHED && !loop->virtual_time && !loop__tasks_run_ahead(loop)) {
-            outcome = STOPPED;
-        }
+        outcome = turn(loop, manner, max_wait);
+        if (manner == ONCE) break;
+        const bool may_run_ahead = manner == UNTIL_NO_WORK && !loop->virtual_time;
+        if (outcome == FINISHED && may_run_ahead && !loop__tasks_run_ahead(loop)) outcome = STOPPED;
     }
+    if (manner != UNTIL_NO_WORK) run_hooks(loop, &loop->before_wait, true);
     return outcome;
 }
 
-static int once(loop_t *loop, loop_ns max_wait) {
-    /* Catching up may call the very callback that the caller is waiting for. */
-    if (loop->attention & LOOP__HAS_MICROTASKS || loop->turns_cut_short >= MOST_TURNS_CUT_SHORT) {
-        max_wait = 0;
-    }
-    int outcome = catch_up(loop);
-    if (outcome == FINISHED) outcome = turn(loop, (struct manner){.max_wait = max_wait});
-    run_hooks(loop, &loop->before_wait, true);
-    return outcome;
-}
-
-static int while_ready(loop_t *loop, loop_ns budget) {
-    loop->budget_end = loop__deadline(loop__monotonic(), budget);
-    loop->attention |= LOOP__HAS_BUDGET;
-    int outcome = catch_up(loop);
-    while (outcome == FINISHED) outcome = turn(loop, (struct manner){.needs_ready = true});
-    run_hooks(loop, &loop->before_wait, true);
-    return outcome;
-}
-
-static LOOP__FAST int run(loop_t *loop, int (*turns)(loop_t *, loop_ns), loop_ns limit) {
+/* Each return after a system call is mispredicted, so all down to the wait is one stack frame. */
+static int run(loop_t *loop, enum manner manner, loop_ns limit) {
     if (!loop) return -EINVAL;
     if (loop->running) return -EBUSY;
     loop__check_fork(loop);
@@ -131,7 +122,7 @@ static LOOP__FAST int run(loop_t *loop, int (*turns)(loop_t *, loop_ns), loop_ns
     current = loop;
     loop->running = true;
     loop->host_deadline = LOOP__NO_TIME;
-    int result = turns(loop, limit);
+    int result = take_turns(loop, manner, limit);
     if (result != NO_WORK) flush_layers(loop);
     loop->attention &= ~(unsigned)(LOOP__STOPPING | LOOP__HAS_BUDGET);
     loop->now = LOOP__NO_TIME;
@@ -146,13 +137,13 @@ static LOOP__FAST int run(loop_t *loop, int (*turns)(loop_t *, loop_ns), loop_ns
 }
 
 int loop_run(loop_t *loop) {
-    return run(loop, until_no_work, LOOP_FOREVER);
+    return run(loop, UNTIL_NO_WORK, LOOP_FOREVER);
 }
 
 int loop_run_once(loop_t *loop, loop_ns max_wait) {
-    return run(loop, once, max_wait);
+    return run(loop, ONCE, max_wait);
 }
 
 int loop_run_for(loop_t *loop, loop_ns budget) {
-    return run(loop, while_ready, budget);
+    return run(loop, WHILE_READY, budget);
 }

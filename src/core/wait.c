@@ -8,7 +8,7 @@ loop_ns loop__next_deadline(loop_t *loop, loop_ns now) {
 
 /* An interrupted wait reports nothing, and it may return long afterwards, as when the process was
  * suspended. Looking again lets a reply that came meanwhile beat its timeout. */
-static int ask_backend(loop_t *loop, loop_ns timeout) {
+static LOOP__FAST int ask_backend(loop_t *loop, loop_ns timeout) {
     struct loop__backend *backend = loop->backend;
     int result = backend->ops->wait(backend, timeout, loop__descriptor_report, loop);
     if (LOOP__LIKELY(result != -EINTR)) return result;
@@ -18,7 +18,7 @@ static int ask_backend(loop_t *loop, loop_ns timeout) {
 }
 
 /* Asks the kernel once. Gives 0 if the time ran out, and 1 if something else ended the wait. */
-static int poll_once(loop_t *loop, loop_ns timeout) {
+static LOOP__FAST int poll_once(loop_t *loop, loop_ns timeout) {
     if (timeout > 0 && !loop__fall_asleep(loop)) timeout = 0;
 
     /* With nothing to ask about there is no call, unless it must quieten the host's descriptor. */
