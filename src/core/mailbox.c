@@ -30,17 +30,24 @@ struct loop__mailbox {
 
     struct loop__node *first, *last;
     struct batch *filling; /* the last node, if it is a batch with room */
-    size_t waiting;        /* posts whose batch has not finished */
-    struct loop__node *spare;
-    size_t spare_count;
+    size_t posted;
+    size_t known_finished; /* `finished`, as a sender last read it */
 
-    loop_ns next_collection; /* only the loop uses this */
     size_t references;
     struct loop__allocator allocator;
 
     /* Written under the lock, and read by the loop without it. */
     atomic_size_t keepers;
     atomic_bool has_mail;
+
+    /* The loop writes these without the lock, which senders would seldom let it have. */
+    atomic_size_t finished; /* posts whose batch has run */
+    _Atomic(struct loop__node *) spare;
+    atomic_size_t spare_count;
+
+    /* The loop's own. */
+    size_t collected;
+    loop_ns next_collection;
 };
 
 struct loop_sender {
@@ -91,9 +98,10 @@ static void append(struct loop__mailbox *mailbox, struct loop__node *node) {
     atomic_store_explicit(&mailbox->has_mail, true, memory_order_release);
 }
 
+/* Only the lock's holder pops, so the first node cannot leave and come back meanwhile. */
 static struct batch *pop_spare(struct loop__mailbox *mailbox) {
     struct loop__node *node = mailbox->spare;
-    mailbox->spare = node->next;
+    while (!atomic_compare_exchange_weak(&mailbox->spare, &node, node->next)) continue;
     mailbox->spare_count--;
     return (struct batch *)node;
 }
@@ -115,16 +123,22 @@ static LOOP__SLOW int start_batch(struct loop__mailbox *mailbox) {
     return 0;
 }
 
+static bool is_full(struct loop__mailbox *mailbox) {
+    if (LOOP__LIKELY(mailbox->posted - mailbox->known_finished < MOST_WAITING)) return false;
+    mailbox->known_finished = mailbox->finished;
+    return mailbox->posted - mailbox->known_finished >= MOST_WAITING;
+}
+
 static int post(struct loop__mailbox *mailbox, struct loop__call call) {
     if (!takes_posts(mailbox)) return -ECANCELED;
-    if (mailbox->waiting >= MOST_WAITING) return -EAGAIN;
+    if (is_full(mailbox)) return -EAGAIN;
     const int result = mailbox->filling ? 0 : start_batch(mailbox);
     if (result < 0) return result;
 
     struct batch *batch = mailbox->filling;
     batch->posts[batch->count++] = call;
     if (batch->count == BATCH_POSTS) mailbox->filling = NULL;
-    mailbox->waiting++;
+    mailbox->posted++;
     return 0;
 }
 
@@ -213,16 +227,15 @@ loop_sender *loop_sender_new(loop_t *loop, bool keep_alive) {
 }
 
 static void recycle(struct loop__mailbox *mailbox, struct batch *batch) {
-    lock(mailbox);
-    mailbox->waiting -= batch->count;
-    const bool keep = mailbox->spare_count < MOST_SPARE_BATCHES;
-    if (keep) {
-        batch->node.next = mailbox->spare;
-        mailbox->spare = &batch->node;
-        mailbox->spare_count++;
+    mailbox->finished += batch->count;
+    if (mailbox->spare_count >= MOST_SPARE_BATCHES) {
+        loop__deallocate(&mailbox->allocator, batch);
+        return;
     }
-    unlock(mailbox);
-    if (!keep) loop__deallocate(&mailbox->allocator, batch);
+    struct loop__node *node = &batch->node;
+    mailbox->spare_count++;
+    node->next = mailbox->spare;
+    while (!atomic_compare_exchange_weak(&mailbox->spare, &node->next, node)) continue;
 }
 
 /* A forked child forgets its parent's posts, and loop_free drops its own. */
@@ -257,14 +270,15 @@ void loop__mail_collect(loop_t *loop) {
 
     lock(mailbox);
     struct loop__node *node = mailbox->first;
-    const bool streaming = node && (node->next || mailbox->waiting > 1);
-    mailbox->next_collection = streaming ? loop__monotonic() + STREAM_INTERVAL : 0;
+    const bool streaming = node && (node->next || mailbox->posted - mailbox->collected > 1);
+    mailbox->collected = mailbox->posted;
     mailbox->first = NULL;
     mailbox->filling = NULL;
     mailbox->rung = false;
     atomic_store_explicit(&mailbox->has_mail, false, memory_order_relaxed);
     unlock(mailbox);
 
+    mailbox->next_collection = streaming ? loop__monotonic() + STREAM_INTERVAL : 0;
     while (node) {
         struct loop__node *next = node->next;
         loop__queue_push_node(&loop->tasks, node);
