@@ -6,6 +6,9 @@
 
 enum { MOST_TASKS_UNTIMED = 64 };
 
+/* A task takes so few cycles that where the linker puts its code would change that by a fifth. */
+#define LINE_ALIGNED __attribute__((aligned(LOOP__CACHE_LINE)))
+
 static inline void put(struct loop__queue *queue, loop_fn *fn, void *arg) {
     *queue->tail++ = (struct loop__call){fn, arg};
 }
@@ -24,14 +27,14 @@ static inline bool can_put(const loop_t *loop, const struct loop__queue *queue) 
     return LOOP__LIKELY(queue->tail != queue->tail_end && loop->host_deadline == LOOP__NO_TIME);
 }
 
-int loop_task(loop_t *loop, loop_fn *fn, void *arg) {
+LINE_ALIGNED int loop_task(loop_t *loop, loop_fn *fn, void *arg) {
     if (!loop || !fn) return -EINVAL;
     if (!can_put(loop, &loop->tasks)) return push_slowly(loop, &loop->tasks, fn, arg);
     put(&loop->tasks, fn, arg);
     return 0;
 }
 
-int loop_microtask(loop_t *loop, loop_fn *fn, void *arg) {
+LINE_ALIGNED int loop_microtask(loop_t *loop, loop_fn *fn, void *arg) {
     if (!loop || !fn) return -EINVAL;
     if (!can_put(loop, &loop->microtasks)) return push_slowly(loop, &loop->microtasks, fn, arg);
     put(&loop->microtasks, fn, arg);
@@ -55,7 +58,7 @@ bool loop__attend(loop_t *loop) {
     return !(loop->attention & LOOP__HAS_FRAMES) || loop__frames_run(loop);
 }
 
-bool loop__tasks_run(loop_t *loop) {
+LINE_ALIGNED bool loop__tasks_run(loop_t *loop) {
     while (loop__queue_before_mark(&loop->tasks)) {
         loop__queue_run_one(&loop->tasks, &loop->blocks, loop);
         if (!loop__checkpoint(loop)) return false;
@@ -64,7 +67,7 @@ bool loop__tasks_run(loop_t *loop) {
 }
 
 /* The clock is read after 1, 2, 4 ... tasks, so cheap ones cost little and slow ones are seen. */
-bool loop__tasks_run_ahead(loop_t *loop) {
+LINE_ALIGNED bool loop__tasks_run_ahead(loop_t *loop) {
     const loop_ns end = loop->now + RUN_AHEAD;
     unsigned stride = 1;
     while (!loop__queue_empty(&loop->tasks) && loop__monotonic() < end) {

@@ -11,7 +11,8 @@ find_package(Threads REQUIRED)
 add_library(harness STATIC harness/bench.c)
 target_include_directories(harness PUBLIC harness)
 target_compile_definitions(harness PUBLIC _GNU_SOURCE)
-target_compile_options(harness PUBLIC -Wall -Wextra)
+# Aligned code keeps a change to one workload from moving another's figure.
+target_compile_options(harness PUBLIC -Wall -Wextra -falign-functions=64 -falign-loops=32)
 target_link_libraries(harness PUBLIC Threads::Threads)
 
 # Declares what the contenders of one family are compiled and linked with.

@@ -31,7 +31,7 @@ static void precise_timer_fired(void) {
 /* The size is the delay, in microseconds. */
 BENCH_WORKLOAD(lateness) {
     lateness.delay = (int64_t)size * BENCH_US;
-    lateness.wanted = 9 + (size_t)(40 * BENCH_MS / (lateness.delay + 500 * BENCH_US));
+    lateness.wanted = 9 + (size_t)(60 * BENCH_MS / (lateness.delay + 900 * BENCH_US));
     run_precise_loop();
     BENCH_CHECK(lateness.count == lateness.wanted);
     bench_report("median", bench_quantile(lateness.microseconds, lateness.count, 0.5));
