@@ -19,7 +19,7 @@
 
 /* A job is a struct that begins with this. */
 struct loop__job {
-    _Alignas(16) struct loop__link link;
+    struct loop__link link;
     const struct loop__job_type *type;
     struct loop__future *future;
     int64_t result;

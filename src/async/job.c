@@ -1,0 +1,151 @@
+/* A loop's pool: its lanes, and the futures of the jobs on them. */
+#include "async/job.h"
+
+#include "async/job_memory.h"
+#include "async/lane.h"
+#include "async/processors.h"
+
+enum { LANES = LOOP_LANE_LOOKUPS + 1, DEFAULT_THREADS = 4, MOST_THREADS = 1024 };
+
+struct pool {
+    struct loop__layer layer;
+    struct loop__lane *lanes[LANES]; /* each made with its first job */
+    unsigned sizes[LANES];           /* or 0 */
+    struct loop__job_block *block;
+};
+
+static const struct loop__layer_ops pool_layer;
+
+static unsigned limit_of(const struct pool *pool, loop_lane lane) {
+    if (pool->sizes[lane] > 0) return pool->sizes[lane];
+    const long processors = lane == LOOP_LANE_JOBS ? loop__processors() : 0;
+    if (processors > MOST_THREADS) return MOST_THREADS;
+    return processors > DEFAULT_THREADS ? (unsigned)processors : DEFAULT_THREADS;
+}
+
+/* ---- The end of a job ---- */
+
+static void finish(loop_t *loop, struct loop__job *job) {
+    loop->outside--;
+    if (job->type->finish) {
+        job->type->finish(loop, job);
+    } else {
+        loop__settle(loop, job->future, job->result);
+    }
+    const struct pool *pool = loop__layer_find(loop, &pool_layer);
+    loop__job_deallocate(loop, pool->block, job);
+}
+
+static void cancel(loop_t *loop, struct loop__job *job) {
+    job->result = -ECANCELED;
+    finish(loop, job);
+}
+
+/* For a job whose payload is not to be trusted. */
+static void disown(loop_t *loop, struct loop__future *future) {
+    loop->outside--;
+    loop__settle(loop, future, -ECANCELED);
+}
+
+struct loop__future *loop__job_interrupt(loop_t *loop, struct loop__future *future) {
+    loop__check_fork(loop);
+    if (loop__is_settled(future)) return NULL;
+
+    const struct pool *pool = loop__layer_find(loop, &pool_layer);
+    struct loop__job *job = future->data;
+    const enum loop__recall outcome = loop__lane_recall(pool->lanes[job->type->lane], job);
+    if (outcome == LOOP__WITHDRAWN) cancel(loop, job);
+    if (outcome == LOOP__ABANDONED) disown(loop, future);
+    return NULL;
+}
+
+/* ---- The layer ---- */
+
+static void flush(loop_t *loop, struct loop__layer *layer) {
+    const struct pool *pool = (struct pool *)layer;
+    for (int lane = 0; lane < LANES && loop->outside > 0; lane++) {
+        if (pool->lanes[lane]) loop__lane_linger(pool->lanes[lane]);
+    }
+}
+
+static void after_fork(loop_t *loop, struct loop__layer *layer) {
+    struct pool *pool = (struct pool *)layer;
+    struct loop__link running, others;
+    loop__list_init(&running);
+    loop__list_init(&others);
+    for (int lane = 0; lane < LANES; lane++) {
+        if (pool->lanes[lane]) loop__lane_after_fork(pool->lanes[lane], &running, &others);
+        pool->lanes[lane] = NULL;
+    }
+    while (!loop__list_empty(&running)) {
+        struct loop__job *job = (struct loop__job *)loop__list_shift(&running);
+        disown(loop, job->future);
+        loop__job_deallocate(loop, pool->block, job);
+    }
+    while (!loop__list_empty(&others)) cancel(loop, (struct loop__job *)loop__list_shift(&others));
+}
+
+static void destroy(loop_t *loop, struct loop__layer *layer) {
+    const struct pool *pool = (struct pool *)layer;
+    for (int lane = 0; lane < LANES; lane++) {
+        if (pool->lanes[lane]) loop__lane_free(pool->lanes[lane]);
+    }
+    if (pool->block) loop__block_give(&loop->blocks, pool->block);
+}
+
+static const struct loop__layer_ops pool_layer = {sizeof(struct pool), flush, after_fork, destroy};
+
+static struct pool *pool_of(loop_t *loop) {
+    loop__check_fork(loop);
+    struct pool *pool = loop__layer_find(loop, &pool_layer);
+    return LOOP__LIKELY(pool) ? pool : loop__layer_add(loop, &pool_layer);
+}
+
+/* ---- The start of a job ---- */
+
+static int make_job(loop_t *loop, const struct loop__job_type *type, size_t size,
+                    struct loop__job **job) {
+    struct pool *pool = pool_of(loop);
+    if (!pool) return -ENOMEM;
+    struct loop__lane **lane = &pool->lanes[type->lane];
+    int result = *lane ? 0 : loop__lane_new(loop, limit_of(pool, type->lane), finish, lane);
+    if (result == 0) result = loop__lane_prepare(*lane);
+    if (result < 0) return result;
+    *job = loop__job_allocate(loop, &pool->block, type, size);
+    return *job ? 0 : -ENOMEM;
+}
+
+int loop__job_new(loop_t *loop, const struct loop__job_type *type, size_t size,
+                  struct loop__job **job) {
+    struct loop__future *future = NULL;
+    int result = loop__future_new(loop, &type->operation, NULL, &future);
+    if (result < 0) return result;
+    result = make_job(loop, type, size, job);
+    if (result < 0) {
+        loop__future_free(loop, future);
+        return result;
+    }
+    future->data = *job;
+    (*job)->future = future;
+    atomic_init(&(*job)->interrupted, false);
+    return 0;
+}
+
+loop_future loop__job_start(loop_t *loop, struct loop__job *job) {
+    const struct pool *pool = loop__layer_find(loop, &pool_layer);
+    struct loop__future *future = job->future;
+    loop__set_active(loop, &future->object, true);
+    loop->outside++;
+    loop__lane_add(pool->lanes[job->type->lane], job);
+    return loop__handle_of(future);
+}
+
+int loop_set_pool_size(loop_t *loop, loop_lane lane, unsigned threads) {
+    const int result = loop__admit(loop, (unsigned)lane < LANES && threads <= MOST_THREADS);
+    if (result < 0) return result;
+    struct pool *pool = pool_of(loop);
+    if (!pool) return -ENOMEM;
+    pool->sizes[lane] = threads;
+    if (pool->lanes[lane]) loop__lane_set_limit(pool->lanes[lane], limit_of(pool, lane));
+    return 0;
+}

@@ -1,0 +1,44 @@
+/* One lane of the pool: a line of jobs, and the threads that run them. It knows no futures.
+ *
+ * Every call is made on the loop's thread. A lane and its threads' records come from malloc, since
+ * a thread with an abandoned job may outlive the loop and the program's allocator. */
+#ifndef LOOP_LANE_H
+#define LOOP_LANE_H
+
+#include "async/job.h"
+
+struct loop__lane;
+
+/* Is given, by a task, each job that has returned. */
+typedef void loop__returned_fn(loop_t *loop, struct loop__job *job);
+
+/* Makes a lane with no threads. */
+int loop__lane_new(loop_t *loop, unsigned limit, loop__returned_fn *returned,
+                   struct loop__lane **lane);
+
+/* Ends the threads of a lane that has no jobs but abandoned ones, and does not wait for those. */
+void loop__lane_free(struct loop__lane *lane);
+
+void loop__lane_set_limit(struct loop__lane *lane, unsigned limit);
+
+/* Starts a thread if one more job could use it. Fails only if the lane is left with none. */
+int loop__lane_prepare(struct loop__lane *lane);
+
+void loop__lane_add(struct loop__lane *lane, struct loop__job *job);
+
+enum loop__recall {
+    LOOP__WILL_RETURN, /* as usual */
+    LOOP__WITHDRAWN,   /* before it started: the job is the caller's again */
+    LOOP__ABANDONED,   /* to its thread, which frees it */
+};
+
+enum loop__recall loop__lane_recall(struct loop__lane *lane, struct loop__job *job);
+
+/* Before the loop sleeps: waits a moment for a job to return, if that has been paying. */
+void loop__lane_linger(struct loop__lane *lane);
+
+/* In a forked child, ends the lane, and gives up the jobs that were running and the others. */
+void loop__lane_after_fork(struct loop__lane *lane, struct loop__link *running,
+                           struct loop__link *others);
+
+#endif
