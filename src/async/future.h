@@ -24,6 +24,9 @@ struct loop__operation {
     /* The one future that it waits for, if any. It may be NULL. */
     struct loop__future *(*awaited)(const struct loop__future *future);
 
+    /* loop_free has begun, and an interrupt has left the future pending. It may be NULL. */
+    void (*wind_down)(loop_t *loop, struct loop__future *future);
+
     /* For an operation that can be part of a cycle: loop_free finds that nothing else can happen,
      * so it must stop waiting. It may be NULL. */
     void (*give_up)(loop_t *loop, struct loop__future *future);
@@ -67,6 +70,12 @@ struct loop__future {
     };
 };
 
+/* An interrupt that is to go to many futures. They are queued, so that nesting cannot recurse. */
+struct loop__fan {
+    void (*spread)(loop_t *loop, struct loop__fan *fan);
+    struct loop__fan *next;
+};
+
 /* The layer's state for one loop. */
 struct loop__futures {
     struct loop__layer layer;
@@ -76,6 +85,9 @@ struct loop__futures {
     bool giving_up;  /* loop_free has broken a cycle, so callers' memory may be gone */
     unsigned streak; /* of operations that have completed at once */
     struct loop__coroutine *running;
+
+    bool fanning;
+    struct loop__fan *fans;
 
     struct loop__object *reserve; /* private slots, linked by arg */
     unsigned reserve_shortfall;
@@ -151,6 +163,16 @@ static LOOP__FAST int loop__future_begin(loop_t *loop, const struct loop__operat
     return loop__future_new(loop, operation, data, future);
 }
 
+/* The same, for an operation on an object, which becomes the future's data. */
+static LOOP__FAST int64_t loop__future_begin_on(loop_t *loop, loop_id id,
+                                                const struct loop__kind *kind,
+                                                const struct loop__operation *operation,
+                                                struct loop__future **future) {
+    struct loop__object *object = NULL;
+    const int64_t result = loop__resolve(loop, id, kind, &object);
+    return result < 0 ? result : loop__future_begin(loop, operation, object, future);
+}
+
 /* Frees a future that was never given out, or whose result has been delivered. */
 static inline void loop__future_free(loop_t *loop, struct loop__future *future) {
     loop__object_free(loop, &future->object);
@@ -178,6 +200,9 @@ static inline loop_future loop__started(loop_t *loop, struct loop__future *futur
     }
     return loop__handle_of(future);
 }
+
+/* For a future that is settled before it is given out. */
+extern const struct loop__operation loop__no_operation;
 
 /* An `interrupt` for an operation that has nothing to undo. */
 struct loop__future *loop__cancel_at_once(loop_t *loop, struct loop__future *future);
@@ -229,14 +254,29 @@ struct loop__future *loop__reserved_future(loop_t *loop, const struct loop__oper
 /* NULL is fine, as is a future that has settled or has been interrupted before. */
 void loop__interrupt(loop_t *loop, struct loop__future *future);
 
+/* Calls fan->spread before the outermost interrupt returns. */
+void loop__fan_out(loop_t *loop, struct loop__fan *fan);
+
+/* Settles the futures that share one, starting from its next_share. */
+void loop__shares_settle(loop_t *loop, struct loop__future *share, int64_t result);
+
 /* Settles `to` with the result of `from` and all that it carries, and frees `from`. */
 void loop__future_pass(loop_t *loop, struct loop__future *from, struct loop__future *to);
 
 /* Frees a settled future that nobody receives. It may call the program's error handler. */
 void loop__future_discard(loop_t *loop, struct loop__future *future, const char *source);
 
-/* Takes a future as loop_detach does. Its `source` must be intact. */
-void loop__detach(loop_t *loop, struct loop__future *future);
+/* The consumer of a detached future, whose `source` must be intact. */
+loop__consumer_fn loop__consume_detached;
+
+/* As loop__future_find, and makes a future for one that holds only an error. */
+int64_t loop__future_claim(loop_t *loop, loop_future handle, struct loop__future **future);
+
+/* Has a future that was taken, and is pending, end as a detached one instead. */
+static inline void loop__let_go(struct loop__future *future) {
+    future->source = future->operation->name;
+    future->consumer = loop__consume_detached;
+}
 
 /* Whether `future` is `self`, or is seen within a few steps to be waiting for it. */
 static inline bool loop__waits_for(const struct loop__future *future,

@@ -1,0 +1,132 @@
+/* Channels: a ring of items, with a line of senders or of receivers when it is full or empty. */
+#include "async/waiter.h"
+
+#include <loop/sync.h>
+#include <string.h>
+
+struct ring {
+    size_t capacity, item_size;
+    size_t first, count;
+    char items[];
+};
+
+/* Its object's state says that it is closed. */
+struct channel {
+    struct loop__object object;
+    struct loop__link senders, receivers;
+    struct ring *ring;
+};
+
+_Static_assert(sizeof(struct channel) <= LOOP__SLOT_SIZE, "a channel fits a slot");
+
+static void push(struct ring *ring, const void *item) {
+    size_t place = ring->first + ring->count++;
+    if (place >= ring->capacity) place -= ring->capacity;
+    memcpy(ring->items + place * ring->item_size, item, ring->item_size);
+}
+
+static void pop(struct ring *ring, void *item) {
+    memcpy(item, ring->items + ring->first * ring->item_size, ring->item_size);
+    if (++ring->first == ring->capacity) ring->first = 0;
+    ring->count--;
+}
+
+static void end(loop_t *loop, struct loop__object *object) {
+    const struct channel *channel = (struct channel *)object;
+    loop__waiters_settle(loop, &channel->senders, -ECANCELED);
+    loop__waiters_settle(loop, &channel->receivers, -ECANCELED);
+    loop__deallocate(&loop->allocator, channel->ring);
+}
+
+static const struct loop__kind channel_kind = {.name = "channel", .end = end};
+
+loop_id loop_channel_new(loop_t *loop, size_t capacity, size_t item_size) {
+    const int result = loop__admit(loop, item_size > 0);
+    if (result < 0) return result;
+    if (capacity > SIZE_MAX / 4 / item_size) return -ENOMEM;
+
+    struct ring *ring = loop__allocate(&loop->allocator, sizeof *ring + capacity * item_size);
+    struct channel *channel =
+        ring ? loop__object_new(loop, loop__tag_of(loop, &channel_kind), NULL) : NULL;
+    if (!channel) {
+        loop__deallocate(&loop->allocator, ring);
+        return -ENOMEM;
+    }
+    *ring = (struct ring){.capacity = capacity, .item_size = item_size};
+    channel->ring = ring;
+    loop__list_init(&channel->senders);
+    loop__list_init(&channel->receivers);
+    return loop__id_of(&channel->object);
+}
+
+loop_future loop_channel_send(loop_t *loop, loop_id channel, const void *item) {
+    static const struct loop__operation operation = {.name = "sending to a channel",
+                                                     .interrupt = loop__waiter_interrupt};
+    struct loop__future *future = NULL;
+    const int64_t result =
+        item ? loop__future_begin_on(loop, channel, &channel_kind, &operation, &future) : -EINVAL;
+    if (result < 0) return loop__failed(result);
+
+    struct channel *found = future->data;
+    struct loop__waiter *receiver = loop__waiter_first(&found->receivers);
+    if (found->object.state) {
+        loop__settle(loop, future, -EPIPE);
+    } else if (receiver) {
+        memmove(receiver->target, item, found->ring->item_size);
+        loop__settle(loop, loop__waiter_leave(loop, receiver), 1);
+        loop__settle(loop, future, 0);
+    } else if (found->ring->count < found->ring->capacity) {
+        push(found->ring, item);
+        loop__settle(loop, future, 0);
+    } else {
+        struct loop__waiter *sender = loop__waiter_add(loop, &found->senders, future);
+        if (sender) sender->source = item;
+    }
+    return loop__started(loop, future);
+}
+
+/* Gives false if there is no item. */
+static bool take_item(loop_t *loop, const struct channel *channel, void *item) {
+    struct loop__waiter *sender = loop__waiter_first(&channel->senders);
+    if (channel->ring->count > 0) {
+        pop(channel->ring, item);
+        if (sender) push(channel->ring, sender->source);
+    } else if (sender) {
+        memmove(item, sender->source, channel->ring->item_size);
+    } else {
+        return false;
+    }
+    if (sender) loop__settle(loop, loop__waiter_leave(loop, sender), 0);
+    return true;
+}
+
+loop_future loop_channel_receive(loop_t *loop, loop_id channel, void *item) {
+    static const struct loop__operation operation = {.name = "receiving from a channel",
+                                                     .interrupt = loop__waiter_interrupt};
+    struct loop__future *future = NULL;
+    const int64_t result =
+        item ? loop__future_begin_on(loop, channel, &channel_kind, &operation, &future) : -EINVAL;
+    if (result < 0) return loop__failed(result);
+
+    struct channel *found = future->data;
+    if (take_item(loop, found, item)) {
+        loop__settle(loop, future, 1);
+    } else if (found->object.state) {
+        loop__settle(loop, future, 0);
+    } else {
+        struct loop__waiter *receiver = loop__waiter_add(loop, &found->receivers, future);
+        if (receiver) receiver->target = item;
+    }
+    return loop__started(loop, future);
+}
+
+int loop_channel_close(loop_t *loop, loop_id channel) {
+    struct loop__object *object = NULL;
+    const int64_t result = loop__resolve(loop, channel, &channel_kind, &object);
+    if (result < 0) return (int)result;
+    const struct channel *found = (struct channel *)object;
+    object->state = true;
+    loop__waiters_settle(loop, &found->senders, -EPIPE);
+    loop__waiters_settle(loop, &found->receivers, 0);
+    return 0;
+}

@@ -1,0 +1,147 @@
+/* A future's life: the layer's state, settling, interrupting and the end of the loop. */
+#include "async/future.h"
+
+/* Slots kept back so that futures can still be taken when memory has run out. */
+enum { RESERVE = 64 };
+
+/* ---- The reserve ---- */
+
+struct loop__futures *loop__futures_prepare(loop_t *loop) {
+    struct loop__futures *futures = loop__futures_of(loop);
+    if (!futures) {
+        futures = loop__layer_add(loop, &loop__futures_layer);
+        if (!futures) return NULL;
+        futures->tag = loop__tag_of(loop, &loop__future_kind);
+        futures->reserve_shortfall = RESERVE;
+    }
+    for (; futures->reserve_shortfall > 0; futures->reserve_shortfall--) {
+        struct loop__object *slot = loop__object_new(loop, 0, futures->reserve);
+        if (!slot) return NULL;
+        futures->reserve = slot;
+    }
+    return futures;
+}
+
+void *loop__reserved_slot(loop_t *loop, void *arg) {
+    struct loop__futures *futures = loop__futures_of(loop);
+    if (LOOP__UNLIKELY(!futures)) futures = loop__futures_prepare(loop);
+    if (LOOP__UNLIKELY(!futures)) return NULL;
+
+    struct loop__object *slot = loop__object_new(loop, 0, arg);
+    if (LOOP__LIKELY(slot) || !futures->reserve) return slot;
+    slot = futures->reserve;
+    futures->reserve = slot->arg;
+    futures->reserve_shortfall++;
+    slot->arg = arg;
+    return slot;
+}
+
+struct loop__future *loop__reserved_future(loop_t *loop, const struct loop__operation *operation,
+                                           void *data) {
+    struct loop__object *slot = loop__reserved_slot(loop, NULL);
+    return slot ? loop__future_init(loop__futures_of(loop), slot, operation, data) : NULL;
+}
+
+/* ---- Settling ---- */
+
+void loop__settle(loop_t *loop, struct loop__future *future, int64_t result) {
+    struct loop__future *share = future->next_share;
+    loop__set_active(loop, &future->object, false);
+    future->object.state |= share ? LOOP__SETTLED | LOOP__QUIET : LOOP__SETTLED;
+    future->result = result;
+    if (future->consumer) loop__future_deliver(loop, future);
+    if (LOOP__UNLIKELY(share)) loop__shares_settle(loop, share, result);
+}
+
+void loop__future_pass(loop_t *loop, struct loop__future *from, struct loop__future *to) {
+    const int64_t result = from->result;
+    to->object.state |= from->object.state & (LOOP__LATE | LOOP__QUIET | LOOP__HOLDINGS);
+    loop__future_free(loop, from);
+    loop__settle(loop, to, result);
+}
+
+/* ---- Interrupting ---- */
+
+struct loop__future *loop__cancel_at_once(loop_t *loop, struct loop__future *future) {
+    loop__settle(loop, future, -ECANCELED);
+    return NULL;
+}
+
+const struct loop__operation loop__no_operation = {.name = "an operation",
+                                                   .interrupt = loop__cancel_at_once};
+
+void loop__interrupt(loop_t *loop, struct loop__future *future) {
+    while (future && !(future->object.state & (LOOP__SETTLED | LOOP__INTERRUPTED))) {
+        future->object.state |= LOOP__INTERRUPTED;
+        future = future->operation->interrupt(loop, future);
+    }
+}
+
+void loop__fan_out(loop_t *loop, struct loop__fan *fan) {
+    struct loop__futures *futures = loop__futures_of(loop);
+    fan->next = futures->fans;
+    futures->fans = fan;
+    if (futures->fanning) return;
+
+    futures->fanning = true;
+    while ((fan = futures->fans)) {
+        futures->fans = fan->next;
+        fan->spread(loop, fan);
+    }
+    futures->fanning = false;
+}
+
+int loop_interrupt(loop_t *loop, loop_future future) {
+    struct loop__object *object = NULL;
+    const int result = loop__find(loop, future.id, &loop__future_kind, &object);
+    if (result == 0) loop__interrupt(loop, (struct loop__future *)object);
+    return result;
+}
+
+/* ---- The end of the loop ---- */
+
+static void wind_down(loop_t *loop, struct loop__object *object) {
+    struct loop__future *future = (struct loop__future *)object;
+    loop__interrupt(loop, future);
+    if (!loop__is_settled(future) && future->operation->wind_down) {
+        future->operation->wind_down(loop, future);
+    }
+}
+
+static void end(loop_t *loop, struct loop__object *object) {
+    (void)loop;
+    (void)object;
+}
+
+const struct loop__kind loop__future_kind = {
+    .name = "future", .wind_down = wind_down, .end = end, .refuses_cancel = true};
+
+/* Nothing else can happen now. What is settled will never be taken, and what is pending is part of
+ * a cycle. */
+static LOOP__SLOW void clear_up(loop_t *loop, struct loop__futures *futures) {
+    size_t number = 0;
+    for (struct loop__object *object = NULL; (object = loop__slots_next(&loop->slots, &number));) {
+        struct loop__future *future = (struct loop__future *)object;
+        if (object->tag != futures->tag) continue;
+        if (loop__is_settled(future)) {
+            if (!future->consumer) loop__take(loop, future, loop__consume_detached);
+        } else if (future->operation->give_up) {
+            futures->giving_up = true;
+            future->operation->give_up(loop, future);
+        }
+    }
+}
+
+static void flush(loop_t *loop, struct loop__layer *layer) {
+    struct loop__futures *futures = (struct loop__futures *)layer;
+    futures->streak = 0;
+    if (LOOP__UNLIKELY(loop->closing) && loop->holds == 0 && loop->outside == 0 &&
+        loop__queue_empty(&loop->tasks) && loop__queue_empty(&loop->microtasks)) {
+        clear_up(loop, futures);
+    }
+}
+
+const struct loop__layer_ops loop__futures_layer = {.size = sizeof(struct loop__futures),
+                                                    .flush = flush};
+
+_Static_assert(sizeof(struct loop__future) <= LOOP__SLOT_SIZE, "a future fits a slot");

@@ -1,0 +1,124 @@
+/* Groups: futures that come and go, with one owner. */
+#include "async/future.h"
+
+#include <loop/coroutine.h>
+
+/* Its object's state says that it has been interrupted. */
+struct group {
+    struct loop__object object;
+    struct loop__link members;
+    struct loop__future *join;
+    struct loop__fan fan;
+};
+
+/* It is its future's arg, and its own arg is the group, or NULL if that has been cancelled. */
+struct member {
+    struct loop__object object;
+    struct loop__link link;
+    struct loop__future *future;
+};
+
+static struct member *member_of(struct loop__link *link) {
+    return LOOP__OWNER(link, struct member, link);
+}
+
+static void interrupt_members(loop_t *loop, struct loop__fan *fan) {
+    struct group *group = LOOP__OWNER(fan, struct group, fan);
+    group->object.state = true;
+    for (struct loop__link *link = group->members.next; link != &group->members;
+         link = link->next) {
+        loop__interrupt(loop, member_of(link)->future);
+    }
+}
+
+static void end(loop_t *loop, struct loop__object *object) {
+    struct group *group = (struct group *)object;
+    interrupt_members(loop, &group->fan);
+    while (!loop__list_empty(&group->members)) {
+        member_of(loop__list_shift(&group->members))->object.arg = NULL;
+    }
+    if (group->join) loop__cancel_at_once(loop, group->join);
+}
+
+static const struct loop__kind group_kind = {.name = "group", .end = end};
+
+static int64_t find(const loop_t *loop, loop_id id, struct group **group) {
+    struct loop__object *object = NULL;
+    const int64_t result = loop__resolve(loop, id, &group_kind, &object);
+    *group = (struct group *)object;
+    return result;
+}
+
+loop_id loop_group_new(loop_t *loop) {
+    const int result = loop__admit(loop, true);
+    if (result < 0) return result;
+    struct group *group = loop__object_new(loop, loop__tag_of(loop, &group_kind), NULL);
+    if (!group) return -ENOMEM;
+    loop__list_init(&group->members);
+    group->join = NULL;
+    group->fan.spread = interrupt_members;
+    return loop__id_of(&group->object);
+}
+
+static void end_if_joined(loop_t *loop, struct group *group) {
+    if (!group->join || !loop__list_empty(&group->members)) return;
+    loop__settle(loop, group->join, group->object.state ? -ECANCELED : 0);
+    loop__object_free(loop, &group->object);
+}
+
+static void member_ended(loop_t *loop, struct loop__node *node) {
+    struct member *member = loop__future_of(node)->object.arg;
+    struct group *group = member->object.arg;
+    loop__list_cut(&member->link);
+    loop__object_free(loop, &member->object);
+    if (group) end_if_joined(loop, group);
+    loop__consume_detached(loop, node);
+}
+
+/* The member's slot comes first, so that nothing can fail once a coroutine has been spawned. */
+static int add(loop_t *loop, loop_id id, loop_future future, loop_coroutine_fn *fn, void *arg) {
+    struct group *group = NULL;
+    int64_t result = find(loop, id, &group);
+    if (result < 0) return (int)result;
+    struct member *member = loop__reserved_slot(loop, group);
+    if (!member) return -ENOMEM;
+
+    result = fn ? loop__future_find(loop, loop_spawn(loop, fn, arg), &member->future)
+                : loop__future_claim(loop, future, &member->future);
+    if (result < 0) {
+        loop__object_free(loop, &member->object);
+        return (int)result;
+    }
+    loop__list_append(&group->members, &member->link);
+    member->future->object.arg = member;
+    loop__take(loop, member->future, member_ended);
+    if (group->object.state) loop__interrupt(loop, member->future);
+    return 0;
+}
+
+int loop_group_add(loop_t *loop, loop_id group, loop_future future) {
+    return add(loop, group, future, NULL, NULL);
+}
+
+int loop_group_spawn(loop_t *loop, loop_id group, loop_coroutine_fn *fn, void *arg) {
+    return fn ? add(loop, group, (loop_future){0}, fn, arg) : -EINVAL;
+}
+
+static struct loop__future *interrupt(loop_t *loop, struct loop__future *join) {
+    loop__fan_out(loop, &((struct group *)join->data)->fan);
+    return NULL;
+}
+
+loop_future loop_group_join(loop_t *loop, loop_id group) {
+    static const struct loop__operation operation = {.name = "a group", .interrupt = interrupt};
+    struct group *found = NULL;
+    const int64_t result = find(loop, group, &found);
+    if (result < 0) return loop__failed(result);
+    if (found->join) return loop__failed(-EALREADY);
+
+    struct loop__future *join = loop__reserved_future(loop, &operation, found);
+    if (!join) return loop__failed(-ENOMEM);
+    found->join = join;
+    end_if_joined(loop, found);
+    return loop__handle_of(join);
+}

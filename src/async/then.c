@@ -1,0 +1,145 @@
+/* Callbacks as consumers, and chains of them. */
+#include "async/future.h"
+
+static struct loop__future *new_settled(loop_t *loop, int64_t result) {
+    struct loop__future *future = loop__reserved_future(loop, &loop__no_operation, NULL);
+    if (!future) return NULL;
+    future->object.state = LOOP__SETTLED;
+    future->result = result;
+    return future;
+}
+
+loop_future loop_settled(loop_t *loop, int64_t result) {
+    if (!loop) return loop__failed(-EINVAL);
+    if (result < 0) return loop__failed(result);
+    const struct loop__future *future = new_settled(loop, result);
+    return future ? loop__handle_of(future) : loop__failed(-ENOMEM);
+}
+
+int64_t loop__future_claim(loop_t *loop, loop_future handle, struct loop__future **future) {
+    if (LOOP__LIKELY(!loop || handle.id >= 0)) return loop__future_find(loop, handle, future);
+    *future = new_settled(loop, handle.id);
+    return *future ? 0 : handle.id;
+}
+
+/* Sends a late result round by the task queue before the program gets it. */
+static bool put_off(loop_t *loop, struct loop__future *future) {
+    if (LOOP__LIKELY((future->object.state & (LOOP__LATE | LOOP__BY_TASK)) != LOOP__LATE)) {
+        return false;
+    }
+    future->object.state |= LOOP__BY_TASK;
+    loop__future_deliver(loop, future);
+    return true;
+}
+
+static void call_then(loop_t *loop, struct loop__node *node) {
+    struct loop__future *future = loop__future_of(node);
+    if (put_off(loop, future)) return;
+    loop_then_fn *fn = (loop_then_fn *)future->object.layer_fn;
+    void *arg = future->object.arg;
+    const int64_t result = future->result;
+    loop__future_free(loop, future);
+    fn(loop, result, arg);
+}
+
+int loop_then(loop_t *loop, loop_future future, loop_then_fn *fn, void *arg) {
+    struct loop__future *found = NULL;
+    const int64_t result = fn ? loop__future_claim(loop, future, &found) : -EINVAL;
+    if (result < 0) return (int)result;
+    found->object.layer_fn = (void (*)(void))fn;
+    found->object.arg = arg;
+    loop__take(loop, found, call_then);
+    return 0;
+}
+
+/* ---- Chains ----
+ *
+ * A chain's data is the step that it waits for, or NULL while the callback runs. That step's
+ * context is the chain. */
+
+static struct loop__future *current_step(const struct loop__future *chain) {
+    return chain->data;
+}
+
+static struct loop__future *interrupt_step(loop_t *loop, struct loop__future *chain) {
+    (void)loop;
+    return current_step(chain);
+}
+
+static void pass_on(loop_t *loop, struct loop__node *node) {
+    struct loop__future *step = loop__future_of(node);
+    loop__future_pass(loop, step, step->context);
+}
+
+/* Only a last step can close a cycle. An earlier one has a callback that must still run. */
+static void give_up(loop_t *loop, struct loop__future *chain) {
+    struct loop__future *step = current_step(chain);
+    if (loop__is_settled(step) || step->consumer != pass_on) return;
+    loop__let_go(step);
+    loop__settle(loop, chain, -EDEADLK);
+}
+
+static const struct loop__operation chain_operation = {
+    .name = "a chain", .interrupt = interrupt_step, .awaited = current_step, .give_up = give_up};
+
+/* Makes the future that the callback returned the chain's last step. */
+static void follow(loop_t *loop, struct loop__future *chain, loop_future next) {
+    struct loop__future *step = NULL;
+    int64_t error =
+        next.id == loop__handle_of(chain).id ? -EDEADLK : loop__future_find(loop, next, &step);
+    if (error == 0 && loop__waits_for(step, chain)) error = -EDEADLK;
+    if (error < 0) {
+        loop__settle(loop, chain, error);
+        return;
+    }
+    if (loop__is_settled(step) && !(step->object.state & LOOP__BY_TASK)) {
+        loop__future_pass(loop, step, chain);
+        return;
+    }
+
+    if (chain->object.state & LOOP__INTERRUPTED) loop__interrupt(loop, step);
+    if (!loop__is_settled(step) && step->operation == &chain_operation && !step->next_share) {
+        /* This chain takes the other's place, so that a loop of chains does not pile up. */
+        struct loop__future *other = step;
+        step = current_step(other);
+        chain->object.state |= other->object.state & LOOP__INTERRUPTED;
+        loop__future_free(loop, other);
+    } else {
+        loop__take(loop, step, pass_on);
+    }
+    step->context = chain;
+    chain->data = step;
+}
+
+static void call_chained(loop_t *loop, struct loop__node *node) {
+    struct loop__future *step = loop__future_of(node);
+    if (put_off(loop, step)) return;
+    struct loop__future *chain = step->context;
+    loop_chain_fn *fn = (loop_chain_fn *)step->object.layer_fn;
+    void *arg = step->object.arg;
+    const int64_t result = step->result;
+    loop__future_free(loop, step);
+
+    if (LOOP__UNLIKELY(!chain)) {
+        loop_detach(loop, fn(loop, result, arg));
+        return;
+    }
+    chain->data = NULL;
+    follow(loop, chain, fn(loop, result, arg));
+}
+
+loop_future loop_chain(loop_t *loop, loop_future future, loop_chain_fn *fn, void *arg) {
+    struct loop__future *step = NULL;
+    const int64_t result = fn ? loop__future_claim(loop, future, &step) : -EINVAL;
+    if (result < 0) return loop__failed(result);
+
+    /* Without memory the callback still runs, and only its result is out of reach. */
+    struct loop__future *chain = loop__reserved_future(loop, &chain_operation, step);
+    step->context = chain;
+    step->object.layer_fn = (void (*)(void))fn;
+    step->object.arg = arg;
+    loop__take(loop, step, call_chained);
+    if (chain) return loop__handle_of(chain);
+    loop__interrupt(loop, step);
+    return loop__failed(-ENOMEM);
+}

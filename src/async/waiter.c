@@ -1,0 +1,27 @@
+/* A line of futures that wait their turn, from which an interrupt takes one out. */
+#include "async/waiter.h"
+
+_Static_assert(sizeof(struct loop__waiter) <= LOOP__SLOT_SIZE, "a waiter fits a slot");
+
+struct loop__waiter *loop__waiter_add(loop_t *loop, struct loop__link *line,
+                                      struct loop__future *future) {
+    struct loop__waiter *waiter = loop__object_new(loop, 0, NULL);
+    if (!waiter) {
+        loop__settle(loop, future, -ENOMEM);
+        return NULL;
+    }
+    loop__list_append(line, &waiter->link);
+    waiter->future = future;
+    future->data = waiter;
+    return waiter;
+}
+
+struct loop__future *loop__waiter_interrupt(loop_t *loop, struct loop__future *future) {
+    return loop__cancel_at_once(loop, loop__waiter_leave(loop, future->data));
+}
+
+void loop__waiters_settle(loop_t *loop, const struct loop__link *line, int64_t result) {
+    for (struct loop__waiter *waiter = NULL; (waiter = loop__waiter_first(line));) {
+        loop__settle(loop, loop__waiter_leave(loop, waiter), result);
+    }
+}
