@@ -28,6 +28,9 @@ struct loop__kind {
     /* The object is cancelled or its loop is freed: it lets go of all but its slot. */
     void (*end)(loop_t *loop, struct loop__object *object);
 
+    /* What loop_close does, which may leave the object to end later. It may be NULL. */
+    int (*close)(loop_t *loop, struct loop__object *object);
+
     bool refuses_cancel; /* and loop_on_end */
 };
 
@@ -179,6 +182,12 @@ int loop__watcher_new(loop_t *loop, int fd, loop_fd_fn *fn, void *arg,
  * LOOP_ERROR in every turn, with loop__watcher_refusal giving the cause. */
 void loop__watcher_set(loop_t *loop, struct loop__watcher *watcher, unsigned events);
 int loop__watcher_refusal(const loop_t *loop, const struct loop__watcher *watcher);
+
+/* Has a watcher that asks for LOOP_READ told of it after the next wait. Only a flush calls it. */
+static inline void loop__watcher_prompt(loop_t *loop, struct loop__watcher *watcher) {
+    if (!watcher->ready) loop__list_append(&loop->descriptors.ready, &watcher->ready_link);
+    watcher->ready |= LOOP_READ;
+}
 
 /* Call it before closing the descriptor. NULL is fine. */
 void loop__watcher_free(loop_t *loop, struct loop__watcher *watcher);
