@@ -22,7 +22,7 @@ struct worker {
     pthread_cond_t wake;
     struct loop__job *job; /* that it is running */
     bool idle;
-    bool orphaned; /* by loop_free, so it frees itself */
+    bool orphaned; /* loop_free has left it running */
 };
 
 /* Each group of members has cache lines of its own. */
@@ -49,8 +49,8 @@ struct loop__lane {
     struct loop__link line, returned;
     struct worker *idle; /* the warmest first */
     unsigned running, lookouts;
-    unsigned orphans;
-    bool announced; /* `news` is on its way to the loop */
+    unsigned references; /* the loop's, and each orphaned thread's */
+    bool announced;      /* `news` is on its way to the loop */
     bool closed;
     struct loop__node news;
 };
@@ -69,14 +69,22 @@ static void unlock(struct loop__lane *lane) {
     pthread_mutex_unlock(&lane->lock.mutex);
 }
 
-static void destroy(struct loop__lane *lane) {
-    loop__lock_destroy(&lane->lock);
-    free(lane);
-}
-
 static void free_worker(struct worker *worker) {
     pthread_cond_destroy(&worker->wake);
     free(worker);
+}
+
+/* Drops a reference, and the lock with it. */
+static void unlock_and_leave(struct loop__lane *lane) {
+    const bool was_last = --lane->references == 0;
+    unlock(lane);
+    if (!was_last) return;
+    for (struct worker *next = NULL; lane->workers; lane->workers = next) {
+        next = lane->workers->next;
+        free_worker(lane->workers);
+    }
+    loop__lock_destroy(&lane->lock);
+    free(lane);
 }
 
 /* ---- On any thread, under the lock ---- */
@@ -192,11 +200,11 @@ static void *serve(void *arg) {
             rest(lane, worker);
         }
     }
-    const bool orphaned = worker->orphaned;
-    const bool last = orphaned && --lane->orphans == 0;
-    unlock(lane);
-    if (orphaned) free_worker(worker);
-    if (last) destroy(lane);
+    if (worker->orphaned) {
+        unlock_and_leave(lane);
+    } else {
+        unlock(lane);
+    }
     return NULL;
 }
 
@@ -228,8 +236,11 @@ int loop__lane_new(loop_t *loop, unsigned limit, loop__returned_fn *returned,
     void *memory = NULL;
     if (posix_memalign(&memory, LOOP__CACHE_LINE, sizeof **made) != 0) return -ENOMEM;
     struct loop__lane *lane = memory;
-    *lane = (struct loop__lane){
-        .loop = loop, .on_returned = returned, .limit = limit, .news.run = collect};
+    *lane = (struct loop__lane){.loop = loop,
+                                .on_returned = returned,
+                                .limit = limit,
+                                .references = 1,
+                                .news.run = collect};
     loop__list_init(&lane->line);
     loop__list_init(&lane->returned);
 
@@ -245,34 +256,25 @@ int loop__lane_new(loop_t *loop, unsigned limit, loop__returned_fn *returned,
 }
 
 void loop__lane_free(struct loop__lane *lane) {
-    struct worker *to_join = NULL;
     lock(lane);
     lane->closed = true;
-    lane->orphans = 1; /* this call, so that the lane outlasts it */
-    for (struct worker *worker = lane->workers, *next = NULL; worker; worker = next) {
-        next = worker->next;
-        if (worker->job) {
-            worker->orphaned = true;
-            lane->orphans++;
-            pthread_detach(worker->thread);
-        } else {
-            worker->next = to_join;
-            to_join = worker;
-            pthread_cond_signal(&worker->wake);
-        }
+    for (struct worker *worker = lane->workers; worker; worker = worker->next) {
+        worker->orphaned = worker->job != NULL;
+        lane->references += worker->orphaned;
+        pthread_cond_signal(&worker->wake);
     }
     unlock(lane);
 
-    for (struct worker *next = NULL; to_join; to_join = next) {
-        next = to_join->next;
-        pthread_join(to_join->thread, NULL);
-        free_worker(to_join);
+    for (const struct worker *worker = lane->workers; worker; worker = worker->next) {
+        if (worker->orphaned) {
+            pthread_detach(worker->thread);
+        } else {
+            pthread_join(worker->thread, NULL);
+        }
     }
     loop_sender_free(lane->sender);
     lock(lane);
-    const bool last = --lane->orphans == 0;
-    unlock(lane);
-    if (last) destroy(lane);
+    unlock_and_leave(lane);
 }
 
 /* A thread inherits its mask, so that no signal can reach it even as it starts. */
