@@ -248,6 +248,15 @@ LOOP_API loop_id loop_self(const loop_t *loop);
  * loop's life, except that a forked child must ask again. The poll backend gives -ENOTSUP. */
 LOOP_API int loop_fd(loop_t *loop);
 
+/* Causes for which errno has no value. Like those that it has, they come back negated. */
+#define LOOP_EADDRESS 20001      /* the text is not an address */
+#define LOOP_ENOPORT 20002       /* the address has no port */
+#define LOOP_EPORT 20003         /* its port is neither a number up to 65535 nor a known service */
+#define LOOP_ENOTNUMERIC 20004   /* its host is a name, and this call looks none up */
+#define LOOP_ENONAME 20005       /* there is no such name, or it has no address */
+#define LOOP_ELOOKUPAGAIN 20006  /* the look-up failed for now, and may work later */
+#define LOOP_ELOOKUPFAILED 20007 /* the look-up failed, and trying again will not help */
+
 /* Describes a result, in text that is valid until this thread's next call. */
 LOOP_API const char *loop_strerror(int64_t error);
 
