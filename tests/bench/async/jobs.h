@@ -1,0 +1,54 @@
+/* The workloads on the pool, over three functions that the including contender defines. */
+#ifndef ASYNC_JOBS_H
+#define ASYNC_JOBS_H
+
+#include "bench.h"
+
+static void open_pool(size_t in_flight);
+static void start_job(size_t index); /* its callback calls job_returned */
+static void run_loop(void);
+
+/* The CPU time of another thread is brought up to date only at the kernel's ticks, so a round has
+ * to last for many of them. */
+#define ROUND_OF_JOBS (60 * BENCH_MS)
+
+static struct {
+    size_t out, returned;
+    int64_t end;
+    bool over;
+} jobs;
+
+static inline void job_returned(size_t index, bool ran) {
+    BENCH_CHECK(ran);
+    if (++jobs.returned % 256 == 0) jobs.over = bench_now() > jobs.end;
+    if (jobs.over) {
+        jobs.out--;
+    } else {
+        start_job(index);
+    }
+}
+
+static void keep_jobs_in_flight(size_t size) {
+    open_pool(size);
+    while (bench_round()) {
+        jobs.out = size;
+        jobs.returned = 0;
+        jobs.end = bench_now() + ROUND_OF_JOBS;
+        jobs.over = false;
+        bench_start();
+        for (size_t i = 0; i < size; i++) start_job(i);
+        run_loop();
+        bench_stop(jobs.returned);
+        BENCH_CHECK(jobs.out == 0);
+    }
+}
+
+BENCH_WORKLOAD(job) {
+    keep_jobs_in_flight(size);
+}
+
+BENCH_WORKLOAD(job_on_one_cpu) {
+    keep_jobs_in_flight(size);
+}
+
+#endif

@@ -1,0 +1,146 @@
+// The workloads for futures and coroutines on Node, each in the fastest form that it has.
+import { strictEqual } from "node:assert";
+
+import { main, measure } from "../harness/bench.mjs";
+
+const SPAWNS = 20000;
+
+/** Times a round that gives how many operations it did, which must be that many.
+ * @param {number} operations
+ * @param {() => Promise<number>} round */
+function measureChecked(operations, round) {
+    return measure(async () => {
+        strictEqual(await round(), operations);
+        return operations;
+    });
+}
+
+/** A channel with room for one item, for one sender and one receiver that take turns. */
+class Channel {
+    /** @type {number | undefined} */ #item;
+    /** @type {((item: number) => void) | undefined} */ #receiver;
+
+    /** @param {number} item */
+    send(item) {
+        const receiver = this.#receiver;
+        this.#receiver = undefined;
+        if (receiver) receiver(item);
+        else this.#item = item;
+    }
+
+    /** @returns {number | Promise<number>} */
+    receive() {
+        const item = this.#item;
+        this.#item = undefined;
+        return item ?? new Promise((resolve) => (this.#receiver = resolve));
+    }
+}
+
+/** @param {Promise<number>} promise
+ * @param {number} milliseconds
+ * @returns {Promise<number>} */
+function withTimeout(promise, milliseconds) {
+    return new Promise((resolve, reject) => {
+        const timer = setTimeout(reject, milliseconds);
+        promise.then((value) => {
+            clearTimeout(timer);
+            resolve(value);
+        }, reject);
+    });
+}
+
+await main({
+    // This is faster than queueMicrotask, which tracks an asynchronous resource.
+    microtask: (size) =>
+        measureChecked(size, () => {
+            const settled = Promise.resolve();
+            let done = 0;
+            return new Promise((resolve) => {
+                const next = () => void (++done < size ? settled.then(next) : resolve(done));
+                settled.then(next);
+            });
+        }),
+
+    then_chain: (size) =>
+        measureChecked(size, () => {
+            const addOne = (/** @type {number} */ value) => value + 1;
+            let last = Promise.resolve(0);
+            for (let i = 0; i < size; i++) last = last.then(addOne);
+            return last;
+        }),
+
+    all: (size) =>
+        measureChecked(size, async () => {
+            const settlers = new Array(size);
+            const promises = new Array(size);
+            for (let i = 0; i < size; i++) promises[i] = new Promise((it) => (settlers[i] = it));
+            const all = Promise.all(promises);
+            for (const settle of settlers) settle(1);
+            return (await all).reduce((sum, value) => sum + value);
+        }),
+
+    await_promise: (size) =>
+        measureChecked(size, async () => {
+            /** @type {((value: number) => void) | undefined} */ let settleOther;
+            const keepSettler = (/** @type {typeof settleOther} */ it) => void (settleOther = it);
+            const takeTurns = async () => {
+                let done = 0;
+                for (let i = 0; i < size / 2; i++) {
+                    settleOther?.(1);
+                    done += await new Promise(keepSettler);
+                }
+                settleOther?.(1);
+                return done;
+            };
+            const [first, second] = await Promise.all([takeTurns(), takeTurns()]);
+            return first + second;
+        }),
+
+    yield: (size) =>
+        measureChecked(size, async () => {
+            const settled = Promise.resolve();
+            let done = 0;
+            for (; done < size; done++) await settled;
+            return done;
+        }),
+
+    // An async function runs at once, where a spawned coroutine starts from the queue.
+    spawn: (size) =>
+        measureChecked(SPAWNS, async () => {
+            const giveOne = async () => {
+                await null;
+                return 1;
+            };
+            const promises = new Array(size);
+            let done = 0;
+            while (done < SPAWNS) {
+                for (let i = 0; i < size; i++) promises[i] = giveOne();
+                for (let i = 0; i < size; i++) done += await promises[i];
+            }
+            return done;
+        }),
+
+    channel: (size) =>
+        measureChecked(size, async () => {
+            const there = new Channel();
+            const back = new Channel();
+            const answer = async () => {
+                for (let i = 0; i < size; i++) await back.send((await there.receive()) + 1);
+            };
+            const answerer = answer();
+            let done = 0;
+            for (let i = 0; i < size; i++) {
+                await there.send(done);
+                done = await back.receive();
+            }
+            await answerer;
+            return done;
+        }),
+
+    timeout: (size) =>
+        measureChecked(size, async () => {
+            let done = 0;
+            while (done < size) done += await withTimeout(Promise.resolve(1), 10000);
+            return done;
+        }),
+});
