@@ -20,7 +20,8 @@ struct loop__object {
         loop_fn *fn;
         loop_fd_fn *fd_fn;
         loop_signal_fn *signal_fn;
-        void (*layer_fn)(void); /* of a type that its layer knows */
+        void (*layer_fn)(void);         /* of a type that its layer knows */
+        struct loop__object *companion; /* a private object that serves it */
         struct loop__object *next_free;
     };
     void *arg;
