@@ -26,7 +26,7 @@ void loop__leave_ended(loop_t *loop) {
     if (loop->ended.release) loop->ended.release(loop->ended.arg);
 }
 
-static void end(loop_t *loop, struct loop__object *object) {
+static inline void end(loop_t *loop, struct loop__object *object) {
     loop->kinds[object->tag]->end(loop, object);
     loop__object_free(loop, object);
 }
