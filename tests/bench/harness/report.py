@@ -1,12 +1,12 @@
 """Judges the figures against their goals, and lays them out as Markdown."""
 
 import re
+from collections import defaultdict
 from dataclasses import dataclass
-from itertools import groupby
 from pathlib import Path
 from statistics import median, quantiles
 
-from .build import Failure
+from .build import Failure, progress
 from .measure import Results
 from .rows import Goal, Row
 
@@ -101,22 +101,38 @@ def lines(row: Row, samples: dict[str, list[float]]) -> list[list[str]]:
     return made
 
 
+def by_table(rows: list[Row]) -> dict[str, list[Row]]:
+    grouped = defaultdict(list)
+    for row in rows:
+        grouped[row.table].append(row)
+    return grouped
+
+
+def table(title: str, rows: list[Row], results: Results) -> str:
+    """Gives an empty string if none of the rows has been measured."""
+    body = [line for row in rows for line in lines(row, results.samples(row))]
+    cells = [HEADINGS, ["---"] * len(HEADINGS), *body]
+    text = "".join(f"| {' | '.join(line)} |\n" for line in cells)
+    return f"### {title}\n\n{text}\n" if body else ""
+
+
 def tables(rows: list[Row], results: Results) -> str:
-    sections = []
-    for title, members in groupby(rows, key=lambda row: row.table):
-        if body := [line for row in members for line in lines(row, results.samples(row))]:
-            table = [HEADINGS, ["---"] * len(HEADINGS), *body]
-            sections.append(f"### {title}\n\n" + "\n".join(f"| {' | '.join(x)} |" for x in table))
-    return "\n\n".join(sections)
+    return "".join(table(title, members, results) for title, members in by_table(rows).items())
 
 
 def write(page: Path, rows: list[Row], results: Results, setup: str) -> None:
-    """Replaces the part of the page that lies between its two markers."""
-    if missing := [row.case.name for row in rows if not results.samples(row)]:
-        raise Failure(f"not measured yet: {', '.join(missing)}")
+    """Replaces each table between the page's two markers whose rows have all been measured."""
     begin, end = "<!-- tests/bench/run --write: begin -->", "<!-- tests/bench/run --write: end -->"
     before, _, rest = page.read_text().partition(begin)
-    _, found, after = rest.partition(end)
+    old, found, after = rest.partition(end)
     if not found:
         raise Failure(f"{page} has no place marked for the tables")
-    page.write_text(f"{before}{begin}\n\n{setup}\n\n{tables(rows, results)}\n\n{end}{after}")
+    kept = {each[1]: each[0] for each in re.finditer(r"### (.*)\n\n(\|.*\n)+\n", old)}
+    new = ""
+    for title, members in by_table(rows).items():
+        if all(results.samples(row) for row in members):
+            new += table(title, members, results)
+        else:
+            progress(f"not all measured, so left as it was: {title}")
+            new += kept.get(title, "")
+    page.write_text(f"{before}{begin}\n\n{setup}\n\n{new}{end}{after}")
