@@ -1,0 +1,208 @@
+/* Futures for a time, a turn, a descriptor, a signal and a frame, and fairness among them. */
+#include "futures.h"
+
+#include <signal.h>
+
+static void a_sleep_ends_at_its_time(void **state) {
+    assert_gives_at(*state, loop_sleep(*state, -5), 0, 0);
+    assert_gives_at(*state, loop_sleep(*state, 10), 0, 10);
+    assert_gives_at(*state, loop_sleep_until(*state, 15), 0, 15);
+    assert_gives_at(*state, loop_sleep_until(*state, INT64_MIN), 0, 15);
+}
+
+static void a_sleep_is_never_early(void **state) {
+    loop_ns start = monotonic_time();
+    assert_gives(*state, loop_sleep(*state, 3 * LOOP_MS), 0);
+    assert_at_least(monotonic_time() - start, 3 * LOOP_MS);
+}
+
+static void sleeps_and_timers_share_one_order(void **state) {
+    assert_ok(loop_after(*state, 5, note_arg, "a"));
+    assert_ok(loop_then(*state, loop_sleep(*state, 5), note_then, "b"));
+    assert_ok(loop_after(*state, 5, note_arg, "c"));
+    assert_ok(loop_then(*state, loop_sleep(*state, 4), note_then, "first"));
+    run_to_end(*state);
+    assert_order("first a b c");
+}
+
+enum { WAITS = 5 };
+static loop_future long_wait(loop_t *loop, int kind) {
+    if (kind == 0) return loop_sleep(loop, INT64_MAX);
+    if (kind == 1) return loop_sleep_until(loop, LOOP_FOREVER);
+    if (kind == 2) return loop_wait_fd(loop, open_pipe().reader, LOOP_READ);
+    return kind == 3 ? loop_wait_signal(loop, SIGUSR1) : loop_wait_frame(loop);
+}
+
+static void a_wait_is_work_until_it_is_interrupted(void **state) {
+    for (int kind = 0; kind < WAITS; kind++) {
+        loop_future wait = long_wait(*state, kind);
+        assert_int_equal(loop_run_once(*state, 0), 1);
+        assert_gives_at(*state, interrupted(*state, wait), -ECANCELED, 0);
+    }
+}
+
+static void keep_alive_exempts_a_wait(void **state) {
+    for (int kind = 0; kind < WAITS; kind++) {
+        loop_future wait = long_wait(*state, kind);
+        assert_ok(loop_keep_alive(*state, wait.id, false));
+        assert_int_equal(loop_run_once(*state, 0), 0);
+        assert_ok(loop_keep_alive(*state, wait.id, true));
+        assert_int_equal(loop_run_once(*state, 0), 1);
+        assert_gives(*state, interrupted(*state, wait), -ECANCELED);
+    }
+}
+
+static void a_yield_follows_the_tasks_that_are_queued_when_it_is_taken(void **state) {
+    loop_future yield = loop_yield(*state);
+    assert_ok(loop_task(*state, note_arg, "before"));
+    assert_ok(loop_then(*state, yield, note_then, "yield"));
+    assert_ok(loop_task(*state, note_arg, "after"));
+    run_to_end(*state);
+    assert_order("before yield after");
+}
+
+static void a_yield_inside_another_future_still_lets_tasks_in(void **state) {
+    for (size_t way = 0; way < WRAPPINGS; way++) {
+        assert_ok(loop_task(*state, note_arg, "task"));
+        assert_ok(loop_then(*state, wrap(*state, loop_yield(*state), way), note_then, "yield"));
+        run_to_end(*state);
+        assert_order("task yield");
+    }
+}
+
+static void wait_fd_gives_the_events(void **state) {
+    loop_t *loop = *state;
+    struct pair pipe = open_pipe();
+    assert_gives(loop, loop_wait_fd(loop, pipe.writer, LOOP_WRITE), LOOP_WRITE);
+    loop_future readable = loop_wait_fd(loop, pipe.reader, LOOP_READ);
+    run_ready(loop);
+    put_byte(pipe.writer);
+    assert_gives(loop, readable, LOOP_READ);
+    take_byte(pipe.reader);
+    close_now(pipe.writer);
+    assert_gives(loop, loop_wait_fd(loop, pipe.reader, LOOP_READ), LOOP_READ | LOOP_HANGUP);
+}
+
+static void wait_fd_refuses_bad_arguments(void **state) {
+    int fd = open_pipe().reader;
+    assert_gives(*state, loop_wait_fd(*state, fd, 0), -EINVAL);
+    assert_gives(*state, loop_wait_fd(*state, fd, LOOP_HANGUP), -EINVAL);
+    close_now(fd);
+    assert_gives(*state, loop_wait_fd(*state, fd, LOOP_READ), -EBADF);
+}
+
+static void a_descriptor_can_be_closed_as_soon_as_its_wait_is_interrupted(void **state) {
+    int fd = open_readable_pipe().reader;
+    loop_future old = interrupted(*state, loop_wait_fd(*state, fd, LOOP_READ));
+    close_now(fd);
+    loop_future idle = loop_wait_fd(*state, open_pipe().reader, LOOP_READ);
+    assert_gives(*state, loop_timeout(*state, idle, LOOP_SEC), -ETIMEDOUT);
+    assert_gives(*state, old, -ECANCELED);
+}
+
+static void a_signal_is_watched_only_until_it_is_caught(void **state) {
+    assert_true(signal(SIGUSR1, SIG_IGN) != SIG_ERR);
+    loop_future both[] = {loop_wait_signal(*state, SIGUSR1), loop_wait_signal(*state, SIGUSR1)};
+    assert_ok(raise(SIGUSR1));
+    assert_gives(*state, both[0], SIGUSR1);
+    assert_true(signal(SIGUSR1, SIG_DFL) == SIG_IGN);
+    assert_gives(*state, both[1], SIGUSR1);
+    assert_gives(*state, loop_wait_signal(*state, SIGKILL), -EINVAL);
+}
+
+static int64_t await_frame(loop_t *loop, void *word) {
+    int64_t result = loop_await(loop, loop_wait_frame(loop));
+    note(word);
+    return result;
+}
+
+static void then_runs_within_a_frame_and_a_coroutine_after_it(void **state) {
+    loop_future coroutine = loop_spawn(*state, await_frame, "coroutine");
+    run_ready(*state);
+    assert_ok(loop_then(*state, loop_wait_frame(*state), note_then, "then"));
+    assert_ok(loop_frame(*state, note_arg, "frame"));
+    struct outcome outcome = outcome_of(*state, coroutine);
+    assert_outcome(outcome, 0);
+    assert_between(outcome.time, 16 * LOOP_MS, 17 * LOOP_MS);
+    assert_order("then frame coroutine");
+}
+
+/* ---- A consumer whose operations all complete at once, against a task that ends it ---- */
+
+enum { STREAK = 64, STARVED = 1000 };
+
+struct spin {
+    loop_id event; /* which is set */
+    size_t way;    /* of wrapping each operation; WRAPPINGS for none */
+    int rounds;
+    int stops;
+};
+
+static loop_future instant_operation(loop_t *loop, struct spin *spin) {
+    if (spin->rounds++ == 0) assert_ok(loop_task(loop, count_call, &spin->stops));
+    loop_future future = loop_event_wait(loop, spin->event);
+    return spin->way < WRAPPINGS ? wrap(loop, future, spin->way) : future;
+}
+
+static bool spins_on(const struct spin *spin) {
+    return !spin->stops && spin->rounds < STARVED;
+}
+
+static void spin_by_then(loop_t *loop, int64_t result, void *spin) {
+    if (spins_on(spin))
+        assert_ok(loop_then(loop, instant_operation(loop, spin), spin_by_then, spin));
+}
+
+static loop_future spin_by_chain(loop_t *loop, int64_t result, void *spin) {
+    if (!spins_on(spin)) return loop_settled(loop, 0);
+    return loop_chain(loop, instant_operation(loop, spin), spin_by_chain, spin);
+}
+
+static int64_t spin_by_await(loop_t *loop, void *spin) {
+    while (spins_on(spin)) assert_ok(loop_await(loop, instant_operation(loop, spin)));
+    return 0;
+}
+
+static void operations_that_complete_at_once_cannot_starve_the_loop(void **state) {
+    loop_t *loop = *state;
+    loop_id event = loop_event_new(loop);
+    assert_ok(loop_event_set(loop, event));
+    for (size_t way = 0; way <= WRAPPINGS; way++) {
+        for (int style = 0; style < 3; style++) {
+            struct spin spin = {.event = event, .way = way};
+            if (style == 0) spin_by_then(loop, 0, &spin);
+            if (style == 1) assert_ok(loop_detach(loop, spin_by_chain(loop, 0, &spin)));
+            if (style == 2) assert_ok(loop_detach(loop, loop_spawn(loop, spin_by_await, &spin)));
+            run_to_end(loop);
+            if (spin.rounds > STREAK + 1)
+                fail_msg("%d rounds, in style %d and wrapping %zu", spin.rounds, style, way);
+        }
+    }
+}
+
+static void the_first_64_complete_without_a_task(void **state) {
+    struct spin spin = {.event = loop_event_new(*state), .way = WRAPPINGS};
+    assert_ok(loop_event_set(*state, spin.event));
+    assert_gives(*state, loop_spawn(*state, spin_by_await, &spin), 0);
+    assert_int_equal(spin.rounds, STREAK + 1);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        ASYNC_TEST(a_sleep_ends_at_its_time),
+        REAL_TIME_TEST(a_sleep_is_never_early),
+        ASYNC_TEST(sleeps_and_timers_share_one_order),
+        ASYNC_TEST(a_wait_is_work_until_it_is_interrupted),
+        ASYNC_TEST(keep_alive_exempts_a_wait),
+        ASYNC_TEST(a_yield_follows_the_tasks_that_are_queued_when_it_is_taken),
+        ASYNC_TEST(a_yield_inside_another_future_still_lets_tasks_in),
+        ASYNC_TEST(wait_fd_gives_the_events),
+        ASYNC_TEST(wait_fd_refuses_bad_arguments),
+        ASYNC_TEST(a_descriptor_can_be_closed_as_soon_as_its_wait_is_interrupted),
+        ASYNC_TEST(a_signal_is_watched_only_until_it_is_caught),
+        ASYNC_TEST(then_runs_within_a_frame_and_a_coroutine_after_it),
+        ASYNC_TEST(operations_that_complete_at_once_cannot_starve_the_loop),
+        ASYNC_TEST(the_first_64_complete_without_a_task),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
