@@ -26,6 +26,15 @@ int loop__own_pair(int fds[2]) {
     return worst;
 }
 
+int loop__flag_pair(int fds[2]) {
+    for (int end = 0; end < 2; end++) {
+        /* Neither call can fail on an open pipe or socket. */
+        fcntl(fds[end], F_SETFD, FD_CLOEXEC);
+        fcntl(fds[end], F_SETFL, O_NONBLOCK);
+    }
+    return loop__own_pair(fds);
+}
+
 void loop__close_descriptor(int *fd) {
     if (*fd >= 0) close(*fd);
     *fd = -1;

@@ -10,6 +10,9 @@ int loop__own_descriptor(int fd);
 /* The same, for both ends of a new pipe or socket pair. On failure neither stays open. */
 int loop__own_pair(int fds[2]);
 
+/* The same, and makes them close-on-exec and non-blocking, where the call that made them cannot. */
+int loop__flag_pair(int fds[2]);
+
 /* Opens a non-blocking pipe. */
 int loop__open_pipe(int fds[2]);
 

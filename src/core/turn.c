@@ -18,7 +18,7 @@ void loop_stop(loop_t *loop) {
 }
 
 static bool has_work(const loop_t *loop) {
-    return loop->holds > 0 || loop->outside > 0 || !loop__queue_empty(&loop->tasks) ||
+    return loop->holds > 0 || !loop__queue_empty(&loop->tasks) ||
            !loop__queue_empty(&loop->microtasks) || (loop->mailbox && loop__mail_expected(loop));
 }
 

@@ -148,8 +148,15 @@ static inline void loop__stream_progress(loop_t *loop, const struct loop__stream
 }
 
 /* Makes the error stick, unless one has already, and discards the output. What the kernel has
- * received can still be read, unless the caller also sets LOOP__INPUT_ENDED. */
+ * received can still be read. */
 void loop__stream_fail(loop_t *loop, struct loop__stream *stream, int error);
+
+/* The same, for an error that is the library's own: nothing more is read. Gives the error. */
+static inline int loop__stream_break(loop_t *loop, struct loop__stream *stream, int error) {
+    stream->flags |= LOOP__INPUT_ENDED;
+    loop__stream_fail(loop, stream, error);
+    return error;
+}
 
 /* Ends the reader and the pump that feeds the stream, and discards the input. */
 void loop__stream_dismiss(loop_t *loop, struct loop__stream *stream);
@@ -170,6 +177,10 @@ bool loop__is_ready(int fd, short events);
 
 /* Says why the stream cannot take a new reader, or gives 0. */
 int loop__reader_refusal(const struct loop__stream *stream);
+
+/* Installs or resumes a reader, which then looks at what the stream holds, or removes it. */
+void loop__reader_begin(loop_t *loop, struct loop__stream *stream, uint8_t reader);
+void loop__reader_end(loop_t *loop, struct loop__stream *stream);
 
 /* Makes the shared buffer if need be. Gives -ENOMEM, or 0. */
 int loop__prepare_shared_buffer(loop_t *loop);
@@ -200,6 +211,9 @@ void loop__stream_shutdown(loop_t *loop, struct loop__stream *stream);
 
 /* ---- write.c ---- */
 
+/* Says why the stream cannot be written, or gives 0. */
+int loop__writer_refusal(const struct loop__stream *stream);
+
 int loop__stream_write(loop_t *loop, struct loop__stream *stream, const struct iovec *pieces,
                        size_t count);
 
@@ -218,8 +232,8 @@ void loop__stream_abandon(loop_t *loop, struct loop__stream *stream);
 
 /* ---- rights.c ---- */
 
-/* Work as recv and sendmsg do, with the descriptors that go with the bytes. Sending stops short of
- * the next descriptor's bytes, and says so in *offered. */
+/* Work as recv and sendmsg do, with the descriptors that go with the bytes. Sending offers up
+ * to *offered bytes of the output, and lowers that to stop short of the next descriptor's. */
 ssize_t loop__receive_with_fds(loop_t *loop, struct loop__stream *stream, void *buffer,
                                size_t size);
 ssize_t loop__send_with_fds(loop_t *loop, struct loop__stream *stream, size_t *offered);
@@ -238,6 +252,9 @@ int loop__reopen_pipe(int fd);
 
 /* Opens a pair of Unix stream sockets: non-blocking, close-on-exec and above 2. */
 int loop__open_socket_pair(int fds[2]);
+
+/* MSG_CMSG_CLOEXEC, or 0 where there is none. */
+extern const int loop__receive_close_on_exec;
 
 /* Whether send honours MSG_DONTWAIT on a blocking socket. */
 extern const bool loop__send_can_decline;

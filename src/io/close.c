@@ -1,0 +1,187 @@
+/* The ends of a stream: a close that loses nothing, and an abort that hides nothing. */
+#include "async/waiter.h"
+#include "io/stream.h"
+
+#include <sys/socket.h>
+#include <unistd.h>
+
+/* A closing socket is looked at on each tick. One without input is the quiet that it waits for. */
+#define TICK (500 * LOOP_MS)
+enum { MOST_TICKS_WITHOUT_PROGRESS = 60 };
+
+/* Has the error handler told, from the loop. */
+static void report_loss(loop_t *loop, int error) {
+    static const struct loop__operation operation = {.name = "closing a stream"};
+    struct loop__future *future = loop__reserved_future(loop, &operation, NULL);
+    if (!future) return;
+    loop__settle(loop, future, error);
+    loop__take(loop, future, loop__consume_detached);
+}
+
+/* Closes the descriptor and tells those who wait. Unless the outcome is good, the peer must not
+ * take the end for a clean one. */
+static void finish(loop_t *loop, struct loop__stream *stream, int outcome, bool reset) {
+    struct loop__link closers;
+    loop__list_init(&closers);
+    if (stream->extra) loop__list_splice(&closers, &stream->extra->closers);
+
+    const int fd = loop__stream_dismantle(loop, stream);
+    if (reset && (stream->flags & (LOOP__SOCKET | LOOP__SHARED)) == LOOP__SOCKET) {
+        setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1},
+                   sizeof(struct linger));
+    }
+    /* A file system may report a failed write only now. */
+    if (fd >= 0 && close(fd) < 0 && errno != EINTR && outcome == 0) outcome = -errno;
+
+    /* A socket's or a pipe's peer may leave as it likes, which is no fault of the program's. */
+    const bool is_loss = outcome < 0 && stream->flags & LOOP__WROTE &&
+                         !(stream->flags & LOOP__SOCKET) && outcome != -EPIPE;
+    if (is_loss && outcome != -ECANCELED && loop__list_empty(&closers)) report_loss(loop, outcome);
+    loop__waiters_settle(loop, &closers, outcome);
+}
+
+static void finish_and_free(loop_t *loop, struct loop__stream *stream, int outcome) {
+    finish(loop, stream, outcome, outcome < 0);
+    loop__object_free(loop, &stream->object);
+}
+
+void loop__stream_abort(loop_t *loop, struct loop__stream *stream) {
+    finish(loop, stream, -ECANCELED, true);
+}
+
+/* ---- Lingering ---- */
+
+static bool must_linger(const struct loop__stream *stream) {
+    return (stream->flags & (LOOP__SOCKET | LOOP__SHARED | LOOP__INPUT_ENDED)) == LOOP__SOCKET;
+}
+
+static void discard_input(loop_t *loop, struct loop__stream *stream) {
+    char scrap[16384];
+    if (loop__receive(loop, stream, scrap, sizeof scrap) > 0) stream->extra->heard = true;
+}
+
+void loop__close_step(loop_t *loop, struct loop__stream *stream, unsigned events) {
+    if (stream->output && (events & LOOP_WRITE || !(stream->flags & LOOP__BLOCKED))) {
+        loop__send_output(loop, stream, NULL, 0);
+    }
+    if (events & LOOP_READ && must_linger(stream)) discard_input(loop, stream);
+
+    if (stream->error || !(stream->output || must_linger(stream))) {
+        finish_and_free(loop, stream, stream->error);
+        return;
+    }
+    if (!must_linger(stream)) loop__watcher_set(loop, stream->watcher, LOOP_WRITE);
+    loop__stream_update(loop, stream);
+}
+
+/* A Unix socket's peer has whatever the kernel has taken. */
+static size_t count_undelivered(const struct loop__stream *stream) {
+    return loop__buffer_size(stream->output) +
+           (stream->flags & LOOP__LOCAL ? 0 : loop__unacknowledged(stream->watcher->fd));
+}
+
+static void tick(loop_t *loop, void *arg) {
+    struct loop__stream *stream = arg;
+    struct loop__stream_extra *extra = stream->extra;
+    loop__check_fork(loop);
+    const size_t undelivered = count_undelivered(stream);
+    const bool progress = undelivered < extra->undelivered && extra->undelivered != SIZE_MAX;
+    extra->ticks_without_progress = progress ? 0 : extra->ticks_without_progress + 1;
+    extra->undelivered = undelivered;
+
+    if ((undelivered == 0 && !extra->heard) ||
+        extra->ticks_without_progress >= MOST_TICKS_WITHOUT_PROGRESS) {
+        finish_and_free(loop, stream, undelivered ? -ETIMEDOUT : 0);
+        return;
+    }
+    extra->heard = false;
+    loop__timer_set(loop, extra->timer, loop_clock(loop) + TICK);
+}
+
+/* ---- Closing ---- */
+
+/* With nothing written there is no reply to lose, and with nothing unread no reset. */
+static bool has_nothing_to_lose(const struct loop__stream *stream) {
+    char byte = 0;
+    return !(stream->flags & LOOP__WROTE) &&
+           recv(stream->watcher->fd, &byte, 1, MSG_DONTWAIT | MSG_PEEK) <= 0;
+}
+
+/* A socket's idle timer gives way to the ticks. Any other stream waits for as long as it takes. */
+static int prepare_to_wait(loop_t *loop, struct loop__stream *stream) {
+    struct loop__timer *timer = NULL;
+    if (stream->flags & LOOP__SOCKET) {
+        timer = loop__stream_extend(loop, stream) ? loop__timer_new(loop, tick, stream) : NULL;
+        if (!timer) return -ENOMEM;
+        loop__timer_set(loop, timer, loop_clock(loop) + TICK);
+    }
+    if (stream->extra) {
+        loop__timer_free(loop, stream->extra->timer);
+        stream->extra->timer = timer;
+        stream->extra->idle_timeout = 0;
+        stream->extra->undelivered = SIZE_MAX;
+    }
+    return 0;
+}
+
+int loop__stream_close(loop_t *loop, struct loop__stream *stream) {
+    if (stream->flags & LOOP__CLOSING) return -EBADF;
+    if (stream->output) loop__send_output(loop, stream, NULL, 0);
+    const bool waits =
+        !stream->error && (stream->output || (must_linger(stream) && !has_nothing_to_lose(stream)));
+    if (waits && prepare_to_wait(loop, stream) < 0) {
+        loop__stream_update(loop, stream);
+        return -ENOMEM;
+    }
+
+    /* Closing alone sends nothing while a forked child has a copy of the descriptor. */
+    loop__stream_dismiss(loop, stream);
+    if (!stream->error && (stream->flags & (LOOP__SOCKET | LOOP__SHARED)) == LOOP__SOCKET) {
+        loop__stream_shutdown(loop, stream);
+    }
+    if (!waits) {
+        finish_and_free(loop, stream, stream->error);
+        return 0;
+    }
+    loop__stream_unset(stream, LOOP__EXPECTS_FDS);
+    stream->flags |= LOOP__CLOSING;
+    loop__streams_of(loop)->closing_count++;
+    loop__close_step(loop, stream, 0);
+    return 0;
+}
+
+int loop_close(loop_t *loop, loop_id stream) {
+    if (!loop) return -EINVAL;
+    loop__check_fork(loop);
+    struct loop__object *object = loop__slots_find(&loop->slots, stream);
+    if (!object) return stream < 0 ? (int)stream : -ENOENT;
+    const struct loop__kind *kind = loop->kinds[object->tag];
+    return kind->close ? kind->close(loop, object) : -EINVAL;
+}
+
+/* The close goes ahead even if it cannot be waited for. */
+loop_future loop_close_wait(loop_t *loop, loop_id stream) {
+    static const struct loop__operation operation = {.name = "closing a stream",
+                                                     .interrupt = loop__waiter_interrupt};
+    struct loop__stream *found = NULL;
+    const int state = loop__stream_find(loop, stream, &found);
+    if (state < 0 && (stream < 0 || state != -EBADF)) return loop__failed(state);
+
+    struct loop__future *future = NULL;
+    int result = loop__future_new(loop, &operation, NULL, &future);
+    if (result == 0 && !loop__stream_extend(loop, found)) {
+        loop__settle(loop, future, -ENOMEM);
+    } else if (result == 0) {
+        loop__waiter_add(loop, &found->extra->closers, future);
+    }
+
+    const int closed = state == 0 ? loop__stream_close(loop, found) : 0;
+    if (closed < 0 && found->extra) loop__waiters_settle(loop, &found->extra->closers, closed);
+    return result < 0 ? loop__failed(result) : loop__started(loop, future);
+}
+
+void loop__stream_abandon(loop_t *loop, struct loop__stream *stream) {
+    if (stream->flags & LOOP__CLOSING) return;
+    if (stream->flags & LOOP__SHARED && loop__stream_close(loop, stream) == 0) return;
+    finish_and_free(loop, stream, stream->output ? -ECONNABORTED : stream->error);
+}

@@ -1,0 +1,36 @@
+/* A stream's limits, and its idle timeout. */
+#include "base/clock.h"
+#include "io/stream.h"
+
+static void expire(loop_t *loop, void *stream) {
+    loop__stream_break(loop, stream, -ETIMEDOUT);
+}
+
+static bool are_valid(const loop_stream_limits *limits) {
+    for (size_t i = 0; limits && i < sizeof limits->reserved / sizeof *limits->reserved; i++) {
+        if (limits->reserved[i]) return false;
+    }
+    return limits != NULL;
+}
+
+int loop_stream_limit(loop_t *loop, loop_id stream, const loop_stream_limits *limits) {
+    struct loop__stream *found = NULL;
+    const int result = are_valid(limits) ? loop__stream_find(loop, stream, &found) : -EINVAL;
+    if (result < 0) return result;
+    struct loop__stream_extra *extra = loop__stream_extend(loop, found);
+    if (!extra) return -ENOMEM;
+
+    const loop_ns idle =
+        limits->idle_timeout < LOOP_FOREVER ? loop__duration(limits->idle_timeout) : 0;
+    if (idle && !extra->timer) extra->timer = loop__timer_new(loop, expire, found);
+    if (idle && !extra->timer) return -ENOMEM;
+    if (!idle && extra->timer) loop__timer_set(loop, extra->timer, LOOP_FOREVER);
+
+    extra->idle_timeout = idle;
+    extra->high_mark = limits->high_mark ? limits->high_mark : LOOP__HIGH_MARK;
+    extra->most_unsent = limits->most_unsent ? limits->most_unsent : LOOP__MOST_UNSENT;
+    extra->most_unread = limits->most_unread ? limits->most_unread : LOOP__MOST_UNREAD;
+    loop__stream_progress(loop, found);
+    loop__stream_update(loop, found);
+    return 0;
+}

@@ -1,0 +1,109 @@
+/* Copies one stream into another, pausing the first while the second is congested. */
+#include "io/stream.h"
+
+/* It is its future's data, the companion of `from` and the feeder of `to`. Its object's state says
+ * that the input has ended. */
+struct loop__pump {
+    struct loop__object object;
+    struct loop__future *future;
+    struct loop__stream *from, *to;
+    int64_t total;
+};
+
+void loop__pump_end(loop_t *loop, struct loop__pump *pump, int64_t result) {
+    pump->to->extra->feeder = NULL;
+    loop__reader_end(loop, pump->from);
+    loop__settle(loop, pump->future, result);
+    loop__object_free(loop, &pump->object);
+}
+
+void loop__pump_notify(loop_t *loop, struct loop__pump *pump) {
+    const struct loop__stream *to = pump->to;
+    if (to->error) {
+        loop__pump_end(loop, pump, to->error);
+    } else if (pump->object.state) {
+        if (to->flags & LOOP__SHUT) loop__pump_end(loop, pump, pump->total);
+    } else if (pump->from->flags & LOOP__PAUSED && !loop__is_congested(to)) {
+        loop__reader_begin(loop, pump->from, LOOP__PUMP_READER);
+    }
+}
+
+static void pause_source(loop_t *loop, struct loop__stream *from) {
+    from->flags |= LOOP__PAUSED;
+    loop__stream_update(loop, from);
+}
+
+/* Reading and writing can each end the pump, by failing the stream that it feeds. */
+void loop__pump_serve(loop_t *loop, struct loop__stream *from) {
+    struct loop__pump *pump = (struct loop__pump *)from->object.companion;
+    struct loop__stream *to = pump->to;
+    struct loop__streams *streams = loop__streams_of(loop);
+
+    struct iovec piece = {streams->shared_buffer, 0};
+    if (from->input) {
+        piece = (struct iovec){loop__buffer_data(from->input), loop__buffer_size(from->input)};
+    } else if (!(from->flags & LOOP__INPUT_ENDED)) {
+        piece.iov_len = loop__receive(loop, from, piece.iov_base, LOOP__SHARED_BUFFER_SIZE);
+    }
+    if (!to->extra->feeder) return;
+
+    pump->total += (int64_t)piece.iov_len;
+    const int result = loop__stream_write(loop, to, &piece, 1);
+    loop__buffer_clear(&streams->buffers, &from->input);
+    loop__stream_unset(from, LOOP__UNSEEN);
+    if (!to->extra->feeder) return;
+
+    const bool ended = from->flags & LOOP__INPUT_ENDED;
+    if (result < 0 || (ended && from->error)) {
+        loop__pump_end(loop, pump, result < 0 ? result : from->error);
+    } else if (ended) {
+        pump->object.state = true;
+        pause_source(loop, from);
+        loop__stream_shutdown(loop, to);
+    } else if (loop__is_congested(to)) {
+        pause_source(loop, from);
+    } else {
+        loop__stream_update(loop, from);
+    }
+}
+
+static struct loop__future *interrupt(loop_t *loop, struct loop__future *future) {
+    loop__pump_end(loop, future->data, -ECANCELED);
+    return NULL;
+}
+
+static int check(loop_t *loop, const struct loop__stream *from, struct loop__stream *to) {
+    int result = loop__reader_refusal(from);
+    if (result == 0) result = loop__writer_refusal(to);
+    if (result == 0 && !loop__stream_extend(loop, to)) result = -ENOMEM;
+    if (result == 0 && to->extra->feeder) result = -EBUSY;
+    return result == 0 ? loop__prepare_shared_buffer(loop) : result;
+}
+
+loop_future loop_pump(loop_t *loop, loop_id from, loop_id to) {
+    static const struct loop__operation operation = {.name = "a pump", .interrupt = interrupt};
+    struct loop__stream *source = NULL;
+    struct loop__stream *target = NULL;
+    struct loop__future *future = NULL;
+    int result = loop__stream_find(loop, from, &source);
+    if (result == 0) result = loop__stream_find(loop, to, &target);
+    if (result == 0) result = check(loop, source, target);
+    if (result == 0) result = loop__future_new(loop, &operation, NULL, &future);
+    if (result < 0) return loop__failed(result);
+
+    struct loop__pump *pump = loop__object_new(loop, 0, NULL);
+    if (!pump) {
+        loop__future_free(loop, future);
+        return loop__failed(-ENOMEM);
+    }
+    pump->future = future;
+    pump->from = source;
+    pump->to = target;
+    pump->total = 0;
+    future->data = pump;
+    target->extra->feeder = pump;
+    source->object.companion = &pump->object;
+    loop__reader_begin(loop, source, LOOP__PUMP_READER);
+    if (loop__is_congested(target)) pause_source(loop, source);
+    return loop__handle_of(future);
+}

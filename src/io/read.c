@@ -1,0 +1,175 @@
+/* Reading a stream by future.
+ *
+ * Input gathers in the stream, and is copied out only when the read is complete, which is why an
+ * interrupt loses nothing. */
+#include "io/stream.h"
+
+#include <string.h>
+
+/* A smaller buffer is filled by way of the stream's, so one system call serves several reads. */
+enum { READ_AHEAD = 4096, LARGEST_STEP = 1 << 20 };
+
+/* No result is this. */
+#define NOT_YET INT64_MIN
+
+enum manner { SOME, EXACT, UNTIL, LINE };
+
+/* Its object's arg is the caller's buffer, and its state is the manner. */
+struct reader {
+    struct loop__object object;
+    struct loop__future *future;
+    size_t size; /* of the buffer, less any NUL */
+    const char *delimiter;
+    size_t delimiter_size;
+    size_t searched; /* the delimiter begins at none of this many first bytes */
+};
+
+_Static_assert(sizeof(struct reader) <= LOOP__SLOT_SIZE, "a reader fits a slot");
+
+static size_t smaller(size_t a, size_t b) {
+    return a < b ? a : b;
+}
+
+static int64_t hand_over(loop_t *loop, struct loop__stream *stream, const struct reader *reader,
+                         size_t size) {
+    char *buffer = reader->object.arg;
+    memcpy(buffer, loop__buffer_data(stream->input), size);
+    if (reader->delimiter) buffer[size] = '\0';
+    loop__buffer_consume(loop__buffers_of(loop), &stream->input, size);
+    return (int64_t)size;
+}
+
+/* Gives the length with the delimiter, or 0. It looks for the last byte, which libc finds fast. */
+static size_t search(struct reader *reader, const char *data, size_t size) {
+    const size_t before_last = reader->delimiter_size - 1;
+    while (reader->searched + before_last < size) {
+        const char *from = data + reader->searched + before_last;
+        const char *last =
+            memchr(from, reader->delimiter[before_last], (size_t)(data + size - from));
+        reader->searched = (last ? (size_t)(last - data) + 1 : size) - before_last;
+        if (last && memcmp(last - before_last, reader->delimiter, before_last) == 0) {
+            return (size_t)(last - data) + 1;
+        }
+    }
+    return 0;
+}
+
+/* Completes the read from the input that the stream holds, if that is enough. */
+static int64_t from_held(loop_t *loop, struct loop__stream *stream, struct reader *reader) {
+    const size_t held = smaller(loop__buffer_size(stream->input), reader->size);
+    if (!reader->delimiter) {
+        const bool enough = reader->object.state == SOME || held == reader->size;
+        return enough ? hand_over(loop, stream, reader, held) : NOT_YET;
+    }
+    const size_t length = search(reader, loop__buffer_data(stream->input), held);
+    if (length > 0) return hand_over(loop, stream, reader, length);
+
+    /* A line that just fills the buffer may yet turn out to be the last. */
+    const size_t most = reader->size - (reader->object.state == LINE ? 0 : 1);
+    return loop__buffer_size(stream->input) > most ? -EMSGSIZE : NOT_YET;
+}
+
+static int64_t at_end(loop_t *loop, struct loop__stream *stream, const struct reader *reader) {
+    if (stream->input && !stream->error) {
+        if (reader->object.state != LINE) return -EBADMSG;
+        return hand_over(loop, stream, reader, loop__buffer_size(stream->input));
+    }
+    if (reader->delimiter) *(char *)reader->object.arg = '\0';
+    return stream->error;
+}
+
+static int64_t attempt(loop_t *loop, struct loop__stream *stream, struct reader *reader) {
+    for (;;) {
+        const int64_t result = stream->input ? from_held(loop, stream, reader) : NOT_YET;
+        if (result != NOT_YET) return result;
+        if (stream->flags & LOOP__INPUT_ENDED) return at_end(loop, stream, reader);
+        if (!(stream->flags & LOOP__MAY_HAVE_INPUT) && !stream->error) return NOT_YET;
+
+        if (reader->object.state == SOME && reader->size >= READ_AHEAD) {
+            const size_t count = loop__receive(loop, stream, reader->object.arg, reader->size);
+            if (count > 0) return (int64_t)count;
+            continue;
+        }
+        const size_t missing =
+            reader->object.state == EXACT ? reader->size - loop__buffer_size(stream->input) : 0;
+        const size_t room = missing > READ_AHEAD ? smaller(missing, LARGEST_STEP) : READ_AHEAD;
+        if (loop__receive_more(loop, stream, room) < 0) return -ENOMEM;
+    }
+}
+
+void loop__read_end(loop_t *loop, struct loop__stream *stream, int64_t result) {
+    struct reader *reader = (struct reader *)stream->object.companion;
+    loop__settle(loop, reader->future, result);
+    loop__object_free(loop, &reader->object);
+    loop__reader_end(loop, stream);
+}
+
+static void try_to_end(loop_t *loop, struct loop__stream *stream) {
+    loop__stream_unset(stream, LOOP__UNSEEN);
+    const int64_t result = attempt(loop, stream, (struct reader *)stream->object.companion);
+    if (result != NOT_YET) {
+        loop__read_end(loop, stream, result);
+    } else {
+        loop__stream_update(loop, stream);
+    }
+}
+
+void loop__read_serve(loop_t *loop, struct loop__stream *stream) {
+    stream->flags |= LOOP__MAY_HAVE_INPUT;
+    try_to_end(loop, stream);
+}
+
+static struct loop__future *interrupt(loop_t *loop, struct loop__future *future) {
+    loop__read_end(loop, future->data, -ECANCELED);
+    return NULL;
+}
+
+static loop_future start(loop_t *loop, loop_id id, enum manner manner, void *buffer, size_t size,
+                         const char *delimiter) {
+    static const struct loop__operation operation = {.name = "reading", .interrupt = interrupt};
+    struct loop__stream *stream = NULL;
+    struct loop__future *future = NULL;
+    int result = loop__stream_find(loop, id, &stream);
+    if (result == 0) result = buffer && size > 0 ? loop__reader_refusal(stream) : -EINVAL;
+    if (result == 0) result = loop__future_begin(loop, &operation, stream, &future);
+    if (result < 0) return loop__failed(result);
+
+    struct reader *reader = loop__object_new(loop, 0, buffer);
+    if (!reader) {
+        loop__future_free(loop, future);
+        return loop__failed(-ENOMEM);
+    }
+    reader->object.state = (uint8_t)manner;
+    reader->future = future;
+    reader->size = size;
+    reader->delimiter = delimiter;
+    reader->delimiter_size = delimiter ? strlen(delimiter) : 0;
+    reader->searched = 0;
+    stream->object.companion = &reader->object;
+    stream->object.state = LOOP__FUTURE_READER;
+
+    if (stream->flags & LOOP__DELIVERING || !loop__wants_input(stream)) {
+        loop__reader_begin(loop, stream, LOOP__FUTURE_READER);
+    } else {
+        try_to_end(loop, stream);
+    }
+    return loop__started(loop, future);
+}
+
+loop_future loop_read(loop_t *loop, loop_id stream, void *buffer, size_t size) {
+    return start(loop, stream, SOME, buffer, size, NULL);
+}
+
+loop_future loop_read_exact(loop_t *loop, loop_id stream, void *buffer, size_t size) {
+    return start(loop, stream, EXACT, buffer, size, NULL);
+}
+
+loop_future loop_read_until(loop_t *loop, loop_id stream, const char *delimiter, char *buffer,
+                            size_t size) {
+    const bool valid = delimiter && *delimiter && size > 0;
+    return start(loop, stream, UNTIL, buffer, valid ? size - 1 : 0, delimiter);
+}
+
+loop_future loop_read_line(loop_t *loop, loop_id stream, char *buffer, size_t size) {
+    return start(loop, stream, LINE, buffer, size > 0 ? size - 1 : 0, "\n");
+}
