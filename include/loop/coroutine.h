@@ -25,8 +25,8 @@ LOOP_API int64_t loop_main(const loop_options *options, loop_coroutine_fn *start
 LOOP_FUTURE_API loop_future loop_spawn(loop_t *loop, loop_coroutine_fn *fn, void *arg);
 
 /* Takes the future and gives its result. If it has none yet, the coroutine sleeps, and resumes as a
- * task. Gives -EPERM outside a coroutine of this loop, and -EDEADLK for a future that is plainly
- * waiting for this coroutine; in both cases the future is not taken. */
+ * task. Gives -EPERM outside a coroutine of this loop, and -EDEADLK for a future that is waiting
+ * for this coroutine through a few awaits, chains or timeouts; in both cases it is not taken. */
 LOOP_API int64_t loop_await(loop_t *loop, loop_future future);
 
 /* Calls fn, in this coroutine, with interrupts held back until it returns, and gives its result. It

@@ -16,7 +16,7 @@
  * peer cannot starve the loop.
  *
  * loop_free interrupts every operation, refuses new ones with -ECANCELED, and runs the consumers
- * before it returns.
+ * before it returns. If futures wait for one another in a cycle, it ends those waits with -EDEADLK.
  */
 #ifndef LIBLOOP_FUTURE_H
 #define LIBLOOP_FUTURE_H
@@ -34,7 +34,8 @@
 extern "C" {
 #endif
 
-/* loop_keep_alive takes the id. loop_cancel does not: see loop_interrupt. */
+/* loop_keep_alive takes the id, and exempts that one operation but none that it waits for.
+ * loop_cancel does not take it: see loop_interrupt. */
 typedef struct loop_future {
     loop_id id;
 } loop_future;
@@ -42,7 +43,7 @@ typedef struct loop_future {
 typedef void loop_then_fn(loop_t *loop, int64_t result, void *arg);
 typedef loop_future loop_chain_fn(loop_t *loop, int64_t result, void *arg);
 
-/* `source` names the kind of operation that failed, such as "connect". */
+/* `source` names the kind of operation that failed, such as "a coroutine". */
 typedef void loop_error_fn(loop_t *loop, int64_t error, const char *source, void *arg);
 
 /* ---- Taking a future ---- */
@@ -54,8 +55,10 @@ LOOP_API int loop_then(loop_t *loop, loop_future future, loop_then_fn *fn, void 
 
 /* Like loop_then, and gives a future for the result of the future that fn returns. To give a plain
  * value, or to pass an error on, fn returns loop_settled(loop, result). A callback that returns
- * another chain, again and again, runs in constant memory. An interrupt goes to whichever step is
- * under way and to each later one. Waiting for its own result is -EDEADLK. */
+ * another chain, again and again, runs in constant memory: that one's id goes stale, and this one
+ * stands for it. An interrupt goes to whichever step is under way and to each later one. Waiting
+ * for its own result is -EDEADLK. If there is no memory for the new future, that is -ENOMEM, and
+ * the first is interrupted and still given to fn. */
 LOOP_FUTURE_API loop_future loop_chain(loop_t *loop, loop_future future, loop_chain_fn *fn,
                                        void *arg);
 
@@ -64,8 +67,8 @@ LOOP_FUTURE_API loop_future loop_chain(loop_t *loop, loop_future future, loop_ch
 LOOP_API int loop_detach(loop_t *loop, loop_future future);
 
 /* Gives another future with the same result, without taking the first, which may be taken before
- * or after. Interrupting the new one ends it alone. An object in the result belongs to the first
- * one's consumer. */
+ * or after. Interrupting the new one ends it alone: a share of it is a share of the first. An
+ * object in the result belongs to the first one's consumer. */
 LOOP_FUTURE_API loop_future loop_share(loop_t *loop, loop_future future);
 
 /* Asks the operation to end with -ECANCELED. It does not take the future, and the consumer still
@@ -78,7 +81,7 @@ LOOP_API int loop_on_error(loop_t *loop, loop_error_fn *fn, void *arg);
 
 /* ---- A program's own futures ---- */
 
-/* Gives a future that has its result already. */
+/* Gives a future that has its result already. It is no operation, and does not count towards 64. */
 LOOP_FUTURE_API loop_future loop_settled(loop_t *loop, int64_t result);
 
 /* Gives a future that the program settles. It is not work: whatever will settle it must be.
@@ -122,7 +125,8 @@ LOOP_FUTURE_API loop_future loop_wait_frame(loop_t *loop);
  *
  * The array of futures may go at once. `results` may be NULL; otherwise it has `count` places,
  * which hold every result, in order, when the combinator settles. Without it, an object that is not
- * the combinator's own result is closed. An entry that cannot be taken counts as a failure.
+ * the combinator's own result is closed, and such a failure goes to the error handler. An entry
+ * that cannot be taken counts as a failure.
  *
  * When memory runs out they draw on a reserve, enough for 32. Beyond that they interrupt and detach
  * their futures, and give -ENOMEM. */
@@ -131,7 +135,8 @@ LOOP_FUTURE_API loop_future loop_wait_frame(loop_t *loop);
 LOOP_FUTURE_API loop_future loop_all(loop_t *loop, const loop_future *futures, size_t count,
                                      int64_t *results);
 
-/* Interrupts none, and gives the number that succeeded. */
+/* Interrupts none, and gives the number that succeeded, or -ECANCELED if an interrupt of its own
+ * ended any. */
 LOOP_FUTURE_API loop_future loop_all_settled(loop_t *loop, const loop_future *futures, size_t count,
                                              int64_t *results);
 
@@ -140,12 +145,15 @@ LOOP_FUTURE_API loop_future loop_all_settled(loop_t *loop, const loop_future *fu
 LOOP_FUTURE_API loop_future loop_race(loop_t *loop, const loop_future *futures, size_t count,
                                       int64_t *results);
 
-/* Like loop_race, for the first success. If there is none, it gives the first failure. */
+/* Like loop_race, for the first success. If there is none, it gives the failure of the first
+ * future in the array. It reports no failure to the error handler. */
 LOOP_FUTURE_API loop_future loop_any(loop_t *loop, const loop_future *futures, size_t count,
                                      int64_t *results);
 
 /* Interrupts the future if it has not settled within the limit, and then gives -ETIMEDOUT in place
- * of -ECANCELED. Any other result is passed on, even a late one, so nothing is lost. */
+ * of -ECANCELED. Any other result is passed on, even a late one, so nothing is lost. With no
+ * memory for its timer it interrupts the future at once, and gives -ENOMEM in place of -ECANCELED
+ * while the reserve lasts. */
 LOOP_FUTURE_API loop_future loop_timeout(loop_t *loop, loop_future future, loop_ns limit);
 
 #ifdef __cplusplus

@@ -20,7 +20,7 @@ extern "C" {
 LOOP_API loop_id loop_channel_new(loop_t *loop, size_t capacity, size_t item_size);
 
 /* Gives 0 once the item is in the channel or with a receiver, and -EPIPE if the channel is closed
- * before that. */
+ * before that. The item may be copied as late as that, so leave it in place. */
 LOOP_FUTURE_API loop_future loop_channel_send(loop_t *loop, loop_id channel, const void *item);
 
 /* Gives 1 once an item has been copied to `item`, or 0 if the channel is closed and empty. */
@@ -35,7 +35,8 @@ LOOP_API int loop_channel_close(loop_t *loop, loop_id channel);
 LOOP_API loop_id loop_semaphore_new(loop_t *loop, size_t permits);
 
 /* Gives the semaphore's id once a permit is the caller's. A permit that nobody receives, as when it
- * loses a race, goes back. */
+ * loses a race, goes back. A loop_all or loop_all_settled that succeeds keeps those of its futures.
+ */
 LOOP_FUTURE_API loop_future loop_semaphore_acquire(loop_t *loop, loop_id semaphore);
 
 /* Adds a permit. Gives -EOVERFLOW if there are SIZE_MAX. */

@@ -70,6 +70,7 @@ static void finish(loop_t *loop, struct join *join) {
     struct loop__future *future = join->future;
     struct loop__future *member = join->object.arg;
     int64_t *results = loop__futures_of(loop)->giving_up ? NULL : join->results;
+    const bool has_gaps = join->object.state & STARVED;
     int64_t outcome = 0;
     const struct loop__future *decider = judge(join, &outcome);
     loop__object_free(loop, &join->object);
@@ -89,7 +90,7 @@ static void finish(loop_t *loop, struct join *join) {
     for (struct loop__future *next = NULL; member; member = next) {
         next = member->object.arg;
         if (results) {
-            while (*results < 0) results++; /* the place of an entry that is not a member */
+            while (has_gaps && *results != -EINPROGRESS) results++; /* an entry that is no member */
             *results++ = member->result;
         }
         const bool is_permit = (member->object.state & LOOP__HOLDINGS) == LOOP__HOLDS_PERMIT;
@@ -136,7 +137,7 @@ static void enlist(loop_t *loop, struct join *join, const loop_future *futures, 
     for (size_t i = 0; i < count; i++) {
         int64_t error = 0;
         struct loop__future *member = member_for(loop, futures[i], &error);
-        if (join->results) join->results[i] = member ? 0 : error;
+        if (join->results) join->results[i] = member ? -EINPROGRESS : error;
         if (!member) {
             join->object.state = DECIDED | STARVED;
             continue;

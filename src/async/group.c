@@ -3,7 +3,9 @@
 
 #include <loop/coroutine.h>
 
-/* Its object's state says that it has been interrupted. */
+/* Bits of a group's object.state. */
+enum { INTERRUPTED = 1, STUCK = 2 };
+
 struct group {
     struct loop__object object;
     struct loop__link members;
@@ -24,7 +26,7 @@ static struct member *member_of(struct loop__link *link) {
 
 static void interrupt_members(loop_t *loop, struct loop__fan *fan) {
     struct group *group = LOOP__OWNER(fan, struct group, fan);
-    group->object.state = true;
+    group->object.state |= INTERRUPTED;
     for (struct loop__link *link = group->members.next; link != &group->members;
          link = link->next) {
         loop__interrupt(loop, member_of(link)->future);
@@ -62,7 +64,7 @@ loop_id loop_group_new(loop_t *loop) {
 
 static void end_if_joined(loop_t *loop, struct group *group) {
     if (!group->join || !loop__list_empty(&group->members)) return;
-    loop__settle(loop, group->join, group->object.state ? -ECANCELED : 0);
+    loop__settle(loop, group->join, group->object.state & INTERRUPTED ? -ECANCELED : 0);
     loop__object_free(loop, &group->object);
 }
 
@@ -92,7 +94,7 @@ static int add(loop_t *loop, loop_id id, loop_future future, loop_coroutine_fn *
     loop__list_append(&group->members, &member->link);
     member->future->object.arg = member;
     loop__take(loop, member->future, member_ended);
-    if (group->object.state) loop__interrupt(loop, member->future);
+    if (group->object.state & INTERRUPTED) loop__interrupt(loop, member->future);
     return 0;
 }
 
@@ -109,8 +111,22 @@ static struct loop__future *interrupt(loop_t *loop, struct loop__future *join) {
     return NULL;
 }
 
+/* The members may be stuck in a cycle of their own, and must then end first. So the first call only
+ * gives the loop something to do, which brings another if the join itself closes the cycle. */
+static void give_up(loop_t *loop, struct loop__future *join) {
+    struct group *group = join->data;
+    if (group->object.state & STUCK) {
+        group->join = NULL;
+        loop__cancel_at_once(loop, join);
+    } else {
+        group->object.state |= STUCK;
+        loop_detach(loop, loop__failed(-ECANCELED));
+    }
+}
+
 loop_future loop_group_join(loop_t *loop, loop_id group) {
-    static const struct loop__operation operation = {.name = "a group", .interrupt = interrupt};
+    static const struct loop__operation operation = {
+        .name = "a group", .interrupt = interrupt, .give_up = give_up};
     struct group *found = NULL;
     const int64_t result = find(loop, group, &found);
     if (result < 0) return loop__failed(result);

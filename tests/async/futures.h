@@ -56,6 +56,11 @@ static inline void record(loop_t *loop, int64_t result, void *arg) {
     *outcome = (struct outcome){outcome->calls + 1, result, loop_now(loop)};
 }
 
+static inline loop_future record_step(loop_t *loop, int64_t result, void *outcome) {
+    record(loop, result, outcome);
+    return loop_settled(loop, result);
+}
+
 /* Takes the future, and gives it back to be settled or interrupted. */
 static inline loop_future observe(loop_t *loop, loop_future future, struct outcome *outcome) {
     *outcome = (struct outcome){0};
@@ -167,7 +172,7 @@ static inline combinator_fn *nth_combinator(size_t n) {
 }
 
 /* Puts a future inside another, in one of WRAPPINGS ways. The first four are the combinators. */
-enum { COMBINATORS = 4, WRAPPINGS = 6 };
+enum { ALL, ALL_SETTLED, RACE, ANY, COMBINATORS, WRAPPINGS = 6 };
 static inline loop_future wrap(loop_t *loop, loop_future inner, size_t way) {
     if (way < COMBINATORS) return nth_combinator(way)(loop, &inner, 1, NULL);
     if (way == COMBINATORS) return loop_timeout(loop, inner, LOOP_FOREVER);
