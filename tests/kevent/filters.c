@@ -8,17 +8,20 @@
 #include <sys/eventfd.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/sysmacros.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
 
-/* Makes a new descriptor the note's source, clear of the standard streams. */
-static int own_source(struct note *note, int fd) {
-    if (fd >= 0 && fd <= STDERR_FILENO) {
-        int low = fd;
-        fd = plain_fcntl(low, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-        plain_close(low);
-    }
+int above_standard_streams(int fd) {
+    if (fd < 0 || fd > STDERR_FILENO) return fd;
+    int moved = plain_fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    plain_close(fd);
+    return moved;
+}
+
+int own_source(struct note *note, int fd) {
+    fd = above_standard_streams(fd);
     if (fd < 0) return ENOMEM;
     note->source = fd;
     note->owns_source = true;
@@ -30,6 +33,7 @@ static int own_source(struct note *note, int fd) {
 
 static int attach_descriptor(struct note *note, uint32_t interest) {
     struct stat status;
+    if (note->wanted.flags & EV_CLEAR) return EINVAL;
     note->source = (int)note->wanted.ident;
     note->interest = interest;
     if (fstat(note->source, &status) < 0) return errno;
@@ -68,7 +72,7 @@ static void mark_end(const struct note *note, uint32_t ready, struct kevent *eve
     if (S_ISSOCK(note->mode) && ready & EPOLLERR) event->fflags = ECONNRESET;
 }
 
-static bool collect_read(const struct note *note, uint32_t ready, struct kevent *event) {
+static bool collect_read(struct note *note, uint32_t ready, struct kevent *event) {
     event->data = unread_bytes(note);
     if (S_ISREG(note->mode) && event->data == 0) {
         eventfd_t count;
@@ -79,7 +83,7 @@ static bool collect_read(const struct note *note, uint32_t ready, struct kevent 
     return ready & (EPOLLIN | EPOLLERR | EPOLLHUP | EPOLLRDHUP);
 }
 
-static bool collect_write(const struct note *note, uint32_t ready, struct kevent *event) {
+static bool collect_write(struct note *note, uint32_t ready, struct kevent *event) {
     if (ready & EPOLLHUP || (S_ISFIFO(note->mode) && ready & EPOLLERR))
         mark_end(note, ready, event);
     return ready & (EPOLLOUT | EPOLLERR | EPOLLHUP);
@@ -103,15 +107,35 @@ static int attach_timer(struct note *note) {
     return timerfd_settime(note->source, 0, &setting, NULL) < 0 ? errno : 0;
 }
 
-static bool collect_timer(const struct note *note, uint32_t ready, struct kevent *event) {
+static bool collect_timer(struct note *note, uint32_t ready, struct kevent *event) {
     return ready & EPOLLIN && read(note->source, &event->data, sizeof event->data) > 0;
+}
+
+/* ---- EVFILT_PROC ---- */
+
+/* macOS refuses a process that has exited, even if nobody has waited for it yet. */
+static int attach_process(struct note *note) {
+    if (note->wanted.fflags != NOTE_EXIT) return EINVAL;
+    int fd = (int)syscall(SYS_pidfd_open, (pid_t)note->wanted.ident, 0);
+    int error = fd < 0 && errno == ESRCH ? ESRCH : own_source(note, fd);
+    if (error) return error;
+    note->wanted.flags |= EV_ONESHOT;
+    return poll(&(struct pollfd){.fd = note->source, .events = POLLIN}, 1, 0) > 0 ? ESRCH : 0;
+}
+
+static bool collect_process(struct note *note, uint32_t ready, struct kevent *event) {
+    event->flags = EV_EOF | EV_ONESHOT;
+    event->fflags = note->wanted.fflags;
+    return ready & EPOLLIN;
 }
 
 const struct filter *find_filter(short id) {
     static const struct filter filters[] = {
-        {EVFILT_READ, true, attach_read, collect_read},
-        {EVFILT_WRITE, true, attach_write, collect_write},
-        {EVFILT_TIMER, false, attach_timer, collect_timer},
+        {EVFILT_READ, true, attach_read, collect_read, NULL},
+        {EVFILT_WRITE, true, attach_write, collect_write, NULL},
+        {EVFILT_VNODE, true, attach_vnode, collect_vnode, detach_vnode},
+        {EVFILT_PROC, false, attach_process, collect_process, NULL},
+        {EVFILT_TIMER, false, attach_timer, collect_timer, NULL},
     };
     for (size_t i = 0; i < sizeof filters / sizeof filters[0]; i++)
         if (filters[i].id == id) return &filters[i];

@@ -4,8 +4,10 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/event.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/time.h>
 #include <unistd.h>
 
@@ -237,6 +239,73 @@ static void a_child_inherits_no_queue(void **state) {
     assert_int_equal(pending(), 1);
 }
 
+static int add_notes(int ident, short filter, unsigned short flags, unsigned notes) {
+    struct kevent change = change_of(ident, filter, EV_ADD | flags);
+    change.fflags = notes;
+    return apply(change);
+}
+
+static void an_exit_fires_once_and_a_process_that_has_exited_is_refused(void **state) {
+    pid_t child = fork_child();
+    while (child == 0) pause();
+    assert_int_equal(add_notes(child, EVFILT_PROC, 0, NOTE_EXIT), 0);
+    assert_int_equal(pending(), 0);
+    assert_ok(kill(child, SIGKILL));
+    assert_int_equal(await_events(), 1);
+    assert_int_equal(events[0].ident, child);
+    assert_int_equal(events[0].fflags, NOTE_EXIT);
+    assert_int_equal(pending(), 0);
+    assert_int_equal(add_notes(child, EVFILT_PROC, 0, NOTE_EXIT), ESRCH);
+    assert_int_equal(wait_for_child(child), -SIGKILL);
+    assert_int_equal(add_notes(child, EVFILT_PROC, 0, NOTE_EXIT), ESRCH);
+}
+
+enum { ALL_NOTES = NOTE_DELETE | NOTE_WRITE | NOTE_EXTEND | NOTE_ATTRIB | NOTE_LINK | NOTE_RENAME };
+
+static void assert_fires(int result, unsigned notes) {
+    assert_ok(result);
+    assert_true(is_readable(queue));
+    assert_int_equal(pending(), 1);
+    assert_int_equal(events[0].fflags, notes);
+    assert_int_equal(pending(), 0);
+}
+
+static void a_file_tells_of_each_kind_of_change(void **state) {
+    char path[] = "/tmp/loop-vnode-XXXXXX", other[sizeof path + 1];
+    int fd = close_later(mkstemp(path));
+    snprintf(other, sizeof other, "%s~", path);
+    assert_int_equal(add_notes(fd, EVFILT_VNODE, EV_CLEAR, ALL_NOTES), 0);
+    assert_fires((int)pwrite(fd, "ab", 2, 0), NOTE_WRITE | NOTE_EXTEND);
+    assert_fires((int)pwrite(fd, "c", 1, 0), NOTE_WRITE);
+    assert_fires(ftruncate(fd, 0), NOTE_ATTRIB);
+    assert_fires(fchmod(fd, 0644), NOTE_ATTRIB);
+    assert_fires(rename(path, other), NOTE_RENAME);
+    assert_fires(link(other, path), NOTE_LINK);
+    assert_fires(unlink(other), NOTE_DELETE);
+
+    assert_int_equal(add_notes(fd, EVFILT_VNODE, 0, NOTE_DELETE), 0);
+    assert_ok(fchmod(fd, 0600));
+    assert_int_equal(pending(), 0);
+    assert_ok(unlink(path));
+    for (int i = 0; i < 2; i++) assert_int_equal(pending(), 1);
+    assert_int_equal(add_notes(open_pipe().reader, EVFILT_VNODE, 0, NOTE_WRITE), EINVAL);
+}
+
+static void a_directory_tells_of_its_entries_but_not_of_their_contents(void **state) {
+    char path[] = "/tmp/loop-vnode-XXXXXX";
+    int directory = close_later(open(mkdtemp(path), O_RDONLY));
+    assert_int_equal(add_notes(directory, EVFILT_VNODE, EV_CLEAR, ALL_NOTES), 0);
+    int fd = close_later(openat(directory, "file", O_CREAT | O_WRONLY, 0600));
+    assert_fires(fd, NOTE_WRITE);
+    put_byte(fd);
+    assert_ok(fchmod(fd, 0644));
+    assert_int_equal(pending(), 0);
+    assert_fires(unlinkat(directory, "file", 0), NOTE_WRITE);
+    assert_fires(mkdirat(directory, "inner", 0700), NOTE_WRITE | NOTE_LINK);
+    assert_fires(unlinkat(directory, "inner", AT_REMOVEDIR), NOTE_WRITE | NOTE_LINK);
+    assert_fires(rmdir(path), NOTE_DELETE);
+}
+
 #define QUEUE_TEST(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void) {
@@ -259,6 +328,9 @@ int main(void) {
         QUEUE_TEST(adding_a_timer_again_discards_its_expiry),
         QUEUE_TEST(a_queue_lives_on_in_its_duplicate),
         QUEUE_TEST(a_child_inherits_no_queue),
+        QUEUE_TEST(an_exit_fires_once_and_a_process_that_has_exited_is_refused),
+        QUEUE_TEST(a_file_tells_of_each_kind_of_change),
+        QUEUE_TEST(a_directory_tells_of_its_entries_but_not_of_their_contents),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

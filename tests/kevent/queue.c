@@ -36,22 +36,26 @@ static void remove_note(const struct queue *queue, int set, struct note **link) 
     struct note *note = *link;
     *link = note->next;
     mirror_source(queue, set, note);
+    if (note->filter->detach) note->filter->detach(note);
     free_note(note);
 }
 
 /* A note that is added again starts afresh, which for a timer discards an undelivered expiry. */
 static int add_note(struct queue *queue, int set, const struct filter *filter,
                     const struct kevent *change) {
+    struct note **link = find_note(queue, change->ident, change->filter);
+    if (*link) remove_note(queue, set, link);
+    int error = filter->id == EVFILT_VNODE ? start_following_files(queue, set) : 0;
+    if (error) return error;
+
     struct note *note = allocate(sizeof *note);
-    *note = (struct note){.wanted = *change, .filter = filter};
-    int error = filter->attach(note);
+    *note = (struct note){.wanted = *change, .filter = filter, .queue = queue};
+    error = filter->attach(note);
     if (error) {
         free_note(note);
         return error;
     }
 
-    struct note **link = find_note(queue, change->ident, change->filter);
-    if (*link) remove_note(queue, set, link);
     note->next = *link;
     *link = note;
     error = mirror_source(queue, set, note);
@@ -61,7 +65,8 @@ static int add_note(struct queue *queue, int set, const struct filter *filter,
 
 int queue_change(struct queue *queue, int set, const struct kevent *change) {
     const struct filter *filter = find_filter(change->filter);
-    if (!filter || change->flags & ~(EV_ADD | EV_DELETE | EV_ONESHOT | EV_RECEIPT)) return EINVAL;
+    const int known = EV_ADD | EV_DELETE | EV_ONESHOT | EV_CLEAR | EV_RECEIPT;
+    if (!filter || change->flags & ~known) return EINVAL;
     if (filter->takes_descriptor && !is_open_descriptor(change->ident)) return EBADF;
     if (change->flags & EV_ADD) return add_note(queue, set, filter, change);
 
@@ -91,6 +96,7 @@ static int collect_source(struct queue *queue, int set, struct epoll_event ready
 }
 
 int queue_collect(struct queue *queue, int set, struct kevent *events, int room) {
+    follow_files(queue);
     struct epoll_event *ready = allocate((size_t)room * sizeof *ready);
     int sources = epoll_wait(set, ready, room, 0);
     int count = 0;
@@ -117,5 +123,6 @@ void queue_free(struct queue *queue) {
             free_note(note);
         }
     }
+    if (queue->inotify) plain_close(queue->inotify);
     free(queue);
 }

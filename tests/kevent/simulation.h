@@ -6,6 +6,8 @@
 #include <sys/event.h>
 #include <sys/types.h>
 
+struct queue;
+
 /* ---- filters.c ---- */
 
 /* One registration: the kernel's "knote". */
@@ -16,6 +18,13 @@ struct note {
     bool owns_source;  /* it was opened for this note, and is closed with it */
     uint32_t interest; /* the epoll events to ask of it */
     mode_t mode;       /* of the file, if the ident is a descriptor */
+    struct vnode {
+        int watch, parent_watch; /* in the queue's inotify */
+        off_t size;
+        nlink_t links;
+        unsigned fired; /* NOTE_ bits that are yet to be cleared */
+    } vnode;
+    struct queue *queue;
     struct note *next;
 };
 
@@ -27,11 +36,32 @@ struct filter {
     int (*attach)(struct note *note);
 
     /* Given the source's epoll events, says whether the note fires, and fills in the event. */
-    bool (*collect)(const struct note *note, uint32_t ready, struct kevent *event);
+    bool (*collect)(struct note *note, uint32_t ready, struct kevent *event);
+
+    /* The note has left its queue. It may be NULL. */
+    void (*detach)(const struct note *note);
 };
 
 /* NULL if there is no such filter. */
 const struct filter *find_filter(short id);
+
+/* Makes a new descriptor the note's source. Returns 0 or an errno. */
+int own_source(struct note *note, int fd);
+
+/* Moves a new descriptor clear of the standard streams. */
+int above_standard_streams(int fd);
+
+/* ---- vnode.c ---- */
+
+int attach_vnode(struct note *note);
+bool collect_vnode(struct note *note, uint32_t ready, struct kevent *event);
+void detach_vnode(const struct note *note);
+
+/* Gives the queue an inotify, if it has none. Returns 0 or an errno. */
+int start_following_files(struct queue *queue, int set);
+
+/* Fires the notes of the files that have changed. */
+void follow_files(struct queue *queue);
 
 /* ---- queue.c: call these with the lock held ---- */
 
@@ -39,6 +69,7 @@ enum { BUCKETS = 1024 };
 
 struct queue {
     struct note *buckets[BUCKETS]; /* by ident */
+    int inotify;                   /* or 0 */
 };
 
 /* Returns 0 or an errno. `set` is any descriptor of the queue. */
