@@ -19,14 +19,23 @@ struct channel {
 
 _Static_assert(sizeof(struct channel) <= LOOP__SLOT_SIZE, "a channel fits a slot");
 
+/* Most items are a pointer or a number, and copying a known size needs no call. */
+static inline void copy(const struct ring *ring, void *to, const void *from) {
+    if (ring->item_size == sizeof(void *)) {
+        memmove(to, from, sizeof(void *));
+    } else {
+        memmove(to, from, ring->item_size);
+    }
+}
+
 static void push(struct ring *ring, const void *item) {
     size_t place = ring->first + ring->count++;
     if (place >= ring->capacity) place -= ring->capacity;
-    memcpy(ring->items + place * ring->item_size, item, ring->item_size);
+    copy(ring, ring->items + place * ring->item_size, item);
 }
 
 static void pop(struct ring *ring, void *item) {
-    memcpy(item, ring->items + ring->first * ring->item_size, ring->item_size);
+    copy(ring, item, ring->items + ring->first * ring->item_size);
     if (++ring->first == ring->capacity) ring->first = 0;
     ring->count--;
 }
@@ -69,19 +78,18 @@ loop_future loop_channel_send(loop_t *loop, loop_id channel, const void *item) {
 
     struct channel *found = future->data;
     struct loop__waiter *receiver = loop__waiter_first(&found->receivers);
-    if (found->object.state) {
-        loop__settle(loop, future, -EPIPE);
-    } else if (receiver) {
-        memmove(receiver->target, item, found->ring->item_size);
+    if (found->object.state) return loop__completed(loop, future, -EPIPE);
+    if (receiver) {
+        copy(found->ring, receiver->target, item);
         loop__settle(loop, loop__waiter_leave(loop, receiver), 1);
-        loop__settle(loop, future, 0);
-    } else if (found->ring->count < found->ring->capacity) {
-        push(found->ring, item);
-        loop__settle(loop, future, 0);
-    } else {
-        struct loop__waiter *sender = loop__waiter_add(loop, &found->senders, future);
-        if (sender) sender->source = item;
+        return loop__completed(loop, future, 0);
     }
+    if (found->ring->count < found->ring->capacity) {
+        push(found->ring, item);
+        return loop__completed(loop, future, 0);
+    }
+    struct loop__waiter *sender = loop__waiter_add(loop, &found->senders, future);
+    if (sender) sender->source = item;
     return loop__started(loop, future);
 }
 
@@ -92,7 +100,7 @@ static bool take_item(loop_t *loop, const struct channel *channel, void *item) {
         pop(channel->ring, item);
         if (sender) push(channel->ring, sender->source);
     } else if (sender) {
-        memmove(item, sender->source, channel->ring->item_size);
+        copy(channel->ring, item, sender->source);
     } else {
         return false;
     }
@@ -109,14 +117,10 @@ loop_future loop_channel_receive(loop_t *loop, loop_id channel, void *item) {
     if (result < 0) return loop__failed(result);
 
     struct channel *found = future->data;
-    if (take_item(loop, found, item)) {
-        loop__settle(loop, future, 1);
-    } else if (found->object.state) {
-        loop__settle(loop, future, 0);
-    } else {
-        struct loop__waiter *receiver = loop__waiter_add(loop, &found->receivers, future);
-        if (receiver) receiver->target = item;
-    }
+    if (take_item(loop, found, item)) return loop__completed(loop, future, 1);
+    if (found->object.state) return loop__completed(loop, future, 0);
+    struct loop__waiter *receiver = loop__waiter_add(loop, &found->receivers, future);
+    if (receiver) receiver->target = item;
     return loop__started(loop, future);
 }
 

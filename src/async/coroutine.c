@@ -6,57 +6,53 @@
 
 enum { MOST_AWAITS_WHILE_INTERRUPTED = 1000 };
 
-enum state { ALIVE, RETURNED, DROPPED };
-
-/* It lives in its fiber's room, and is its future's data. */
+/* It lives on its own stack, and is its future's data. */
 struct loop__coroutine {
+    struct loop__fiber fiber;
     loop_t *loop;
-    struct loop__futures *futures;
-    struct loop__fiber *fiber;
     struct loop__future *future;
     struct loop__future *awaited;
     struct loop__node node; /* resumes it when no future does */
     loop_coroutine_fn *fn;
     void *arg;
-    int64_t result;
-    enum state state;
     unsigned shields;
     unsigned awaits_while_interrupted;
 };
 
-_Static_assert(sizeof(struct loop__coroutine) <= LOOP__FIBER_ROOM, "a coroutine fits its room");
-
-static bool is_interrupted(const struct loop__coroutine *self) {
-    return (self->future->object.state & LOOP__INTERRUPTED && !self->shields) ||
-           self->loop->closing;
+static bool is_interrupted(const loop_t *loop, const struct loop__coroutine *self) {
+    return (self->future->object.state & LOOP__INTERRUPTED && !self->shields) || loop->closing;
 }
 
 /* ---- On the loop's stack ---- */
 
-static LOOP__SLOW void finish(loop_t *loop, struct loop__coroutine *self) {
-    const bool dropped = self->state == DROPPED;
-    loop__settle(loop, self->future, dropped ? -ECANCELED : self->result);
-    loop__fiber_free(loop, self->fiber);
-    if (dropped) loop__report(loop, -ELOOP, "a coroutine that ignored its interrupt");
-}
-
-static LOOP__FAST void resume(loop_t *loop, struct loop__coroutine *self) {
-    struct loop__futures *futures = self->futures;
+static LOOP__FAST void resume(const loop_t *loop, struct loop__coroutine *self, int64_t result) {
+    struct loop__futures *futures = loop__futures_in_use(loop);
     futures->running = self;
-    futures->refusing = is_interrupted(self);
+    futures->refusing = is_interrupted(loop, self);
     futures->streak = 0;
-    loop__fiber_resume(self->fiber);
-    futures->running = NULL;
-    futures->refusing = false;
-    if (self->state != ALIVE) finish(loop, self);
+    self->awaited = NULL;
+    loop__fiber_resume(&self->fiber, result);
 }
 
+/* The result matters only to an await that loop_free has had to break. */
 static void resume_by_node(loop_t *loop, struct loop__node *node) {
-    resume(loop, LOOP__OWNER(node, struct loop__coroutine, node));
+    resume(loop, LOOP__OWNER(node, struct loop__coroutine, node), -EDEADLK);
 }
 
 static void resume_by_future(loop_t *loop, struct loop__node *node) {
-    resume(loop, loop__future_of(node)->object.arg);
+    struct loop__future *future = loop__future_of(node);
+    struct loop__coroutine *self = future->object.arg;
+    resume(loop, self, loop__future_consume(loop, future));
+}
+
+/* Leaves the future to the coroutine, and gives it 0. */
+static void resume_with_future(loop_t *loop, struct loop__node *node) {
+    resume(loop, loop__future_of(node)->object.arg, 0);
+}
+
+static void drop(loop_t *loop, struct loop__node *node) {
+    resume_by_node(loop, node);
+    loop__report(loop, -ELOOP, "a coroutine that ignored its interrupt");
 }
 
 /* ---- As a future ---- */
@@ -66,10 +62,10 @@ static struct loop__future *awaited(const struct loop__future *future) {
 }
 
 static struct loop__future *interrupt(loop_t *loop, struct loop__future *future) {
-    (void)loop;
+    struct loop__futures *futures = loop__futures_in_use(loop);
     const struct loop__coroutine *self = future->data;
-    if (!is_interrupted(self)) return NULL;
-    if (self->futures->running == self) self->futures->refusing = true;
+    if (!is_interrupted(loop, self)) return NULL;
+    if (futures->running == self) futures->refusing = true;
     return self->awaited;
 }
 
@@ -84,38 +80,30 @@ static void give_up(loop_t *loop, struct loop__future *future) {
 static const struct loop__operation coroutine_operation = {
     .name = "a coroutine", .interrupt = interrupt, .awaited = awaited, .give_up = give_up};
 
-static void enter(void *room) {
-    struct loop__coroutine *self = room;
-    self->result = self->fn(self->loop, self->arg);
-    self->state = RETURNED;
-}
-
-loop_future loop_spawn(loop_t *loop, loop_coroutine_fn *fn, void *arg) {
-    struct loop__future *future = NULL;
-    int result = fn ? loop__future_new(loop, &coroutine_operation, NULL, &future) : -EINVAL;
-    if (result < 0) return loop__failed(result);
-
-    struct loop__fiber *fiber = NULL;
-    result = loop__fiber_new(loop, enter, &fiber);
-    if (result < 0) {
-        loop__future_free(loop, future);
-        return loop__failed(result);
-    }
-
-    struct loop__coroutine *self = loop__fiber_room(fiber);
-    *self = (struct loop__coroutine){.loop = loop,
-                                     .futures = loop__futures_of(loop),
-                                     .fiber = fiber,
-                                     .future = future,
-                                     .node.run = resume_by_node,
-                                     .fn = fn,
-                                     .arg = arg};
-    future->data = self;
-    loop__queue_task(loop, &self->node);
-    return loop__handle_of(future);
-}
-
 /* ---- On the coroutine's stack ---- */
+
+static LOOP__FAST void step_down(const loop_t *loop) {
+    struct loop__futures *futures = loop__futures_in_use(loop);
+    futures->running = NULL;
+    futures->refusing = false;
+}
+
+static LOOP__FAST int64_t suspend(const loop_t *loop, struct loop__coroutine *self) {
+    step_down(loop);
+    return loop__fiber_suspend(&self->fiber);
+}
+
+static LOOP__FAST void finish(struct loop__coroutine *self, int64_t result) {
+    step_down(self->loop);
+    loop__settle(self->loop, self->future, result);
+    loop__fiber_exit(self->loop, &self->fiber);
+}
+
+static void enter(void *arg) {
+    struct loop__coroutine *self = arg;
+    loop__fiber_arrive(&self->fiber);
+    finish(self, self->fn(self->loop, self->arg));
+}
 
 /* A coroutine that runs another loop is not the one that that loop's callbacks are in. */
 static struct loop__coroutine *running(const loop_t *loop) {
@@ -124,53 +112,63 @@ static struct loop__coroutine *running(const loop_t *loop) {
 }
 
 /* The future, if there is one, has ended, so nothing that was awaited still uses the stack. */
-static LOOP__SLOW void count_ignored_interrupt(struct loop__coroutine *self,
-                                               struct loop__future *future) {
+static void count_ignored_interrupt(struct loop__coroutine *self, struct loop__future *future) {
     if (++self->awaits_while_interrupted <= MOST_AWAITS_WHILE_INTERRUPTED) return;
     if (future) loop__take(self->loop, future, loop__consume_detached);
-    self->state = DROPPED;
-    loop__fiber_suspend(self->fiber);
+    self->node.run = drop;
+    loop__queue_microtask(self->loop, &self->node);
+    suspend(self->loop, self);
+    finish(self, -ECANCELED);
 }
 
-/* Gives false if loop_free had to break the wait. */
-static LOOP__FAST bool sleep_on(loop_t *loop, struct loop__coroutine *self,
-                                struct loop__future *future) {
+static bool is_at_hand(const struct loop__future *future) {
+    return (future->object.state & (LOOP__SETTLED | LOOP__LATE | LOOP__BY_TASK)) == LOOP__SETTLED;
+}
+
+static LOOP__FAST int64_t sleep_on(loop_t *loop, struct loop__coroutine *self,
+                                   struct loop__future *future, loop__consumer_fn *consumer) {
     self->awaited = future;
     future->object.arg = self;
     future->object.state |= LOOP__BY_TASK;
-    loop__take(loop, future, resume_by_future);
-    loop__fiber_suspend(self->fiber);
-    const bool ended = self->awaited != NULL;
-    self->awaited = NULL;
-    return ended;
+    future->consumer = consumer;
+    if (loop__is_settled(future)) loop__queue_task(loop, &future->node);
+    return suspend(loop, self);
+}
+
+static LOOP__FAST int64_t find_awaitable(const loop_t *loop, const struct loop__coroutine *self,
+                                         loop_future handle, struct loop__future **future) {
+    const int64_t result = loop__future_find(loop, handle, future);
+    if (LOOP__UNLIKELY(result < 0)) return *future == self->future ? -EDEADLK : result;
+    return loop__waits_for(*future, self->future) ? -EDEADLK : 0;
+}
+
+static LOOP__SLOW int64_t await_interrupted(loop_t *loop, struct loop__coroutine *self,
+                                            loop_future handle) {
+    struct loop__future *future = NULL;
+    const int64_t error = find_awaitable(loop, self, handle, &future);
+    if (error < 0) {
+        count_ignored_interrupt(self, NULL);
+        return error;
+    }
+    loop__interrupt(loop, future);
+    const bool sleeps = !is_at_hand(future);
+    if (sleeps && sleep_on(loop, self, future, resume_with_future) < 0) return -EDEADLK;
+    if (sleeps || future->result == -ECANCELED) count_ignored_interrupt(self, future);
+    return loop__future_consume(loop, future);
 }
 
 int64_t loop_await(loop_t *loop, loop_future future) {
     if (!loop) return -EINVAL;
     struct loop__coroutine *self = running(loop);
-    if (!self) return -EPERM;
+    if (LOOP__UNLIKELY(!self)) return -EPERM;
+    if (LOOP__UNLIKELY(loop__futures_in_use(loop)->refusing))
+        return await_interrupted(loop, self, future);
 
-    const bool interrupted = self->futures->refusing;
     struct loop__future *found = NULL;
-    int64_t result = future.id == loop__handle_of(self->future).id
-                         ? -EDEADLK
-                         : loop__future_find(loop, future, &found);
-    if (result == 0 && loop__waits_for(found, self->future)) result = -EDEADLK;
-    if (LOOP__UNLIKELY(result < 0)) {
-        if (interrupted) count_ignored_interrupt(self, NULL);
-        return result;
-    }
-
-    if (LOOP__UNLIKELY(interrupted)) loop__interrupt(loop, found);
-    const unsigned timing = found->object.state & (LOOP__SETTLED | LOOP__LATE | LOOP__BY_TASK);
-    if (timing != LOOP__SETTLED && !sleep_on(loop, self, found)) return -EDEADLK;
-
-    result = found->result;
-    if (LOOP__UNLIKELY(interrupted) && (timing != LOOP__SETTLED || result == -ECANCELED)) {
-        count_ignored_interrupt(self, found);
-    }
-    loop__future_free(loop, found);
-    return result;
+    const int64_t error = find_awaitable(loop, self, future, &found);
+    if (LOOP__UNLIKELY(error < 0)) return error;
+    if (is_at_hand(found)) return loop__future_consume(loop, found);
+    return sleep_on(loop, self, found, resume_by_future);
 }
 
 int64_t loop_shield(loop_t *loop, loop_coroutine_fn *fn, void *arg) {
@@ -178,10 +176,35 @@ int64_t loop_shield(loop_t *loop, loop_coroutine_fn *fn, void *arg) {
     struct loop__coroutine *self = running(loop);
     if (!self) return -EPERM;
 
+    struct loop__futures *futures = loop__futures_in_use(loop);
     self->shields++;
-    self->futures->refusing = is_interrupted(self);
+    futures->refusing = is_interrupted(loop, self);
     const int64_t result = fn(loop, arg);
     self->shields--;
-    self->futures->refusing = is_interrupted(self);
+    futures->refusing = is_interrupted(loop, self);
     return result;
+}
+
+/* ---- On any stack ---- */
+
+loop_future loop_spawn(loop_t *loop, loop_coroutine_fn *fn, void *arg) {
+    struct loop__future *future = NULL;
+    const int result = fn ? loop__future_new(loop, &coroutine_operation, NULL, &future) : -EINVAL;
+    if (result < 0) return loop__failed(result);
+    struct loop__coroutine *self = loop__fiber_new(loop, sizeof *self, enter);
+    if (!self) {
+        loop__future_free(loop, future);
+        return loop__failed(-ENOMEM);
+    }
+
+    self->loop = loop;
+    self->future = future;
+    self->awaited = NULL;
+    self->node.run = resume_by_node;
+    self->fn = fn;
+    self->arg = arg;
+    self->shields = self->awaits_while_interrupted = 0;
+    future->data = self;
+    loop__queue_task(loop, &self->node);
+    return loop__handle_of(future);
 }

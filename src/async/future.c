@@ -11,6 +11,8 @@ struct loop__futures *loop__futures_prepare(loop_t *loop) {
     if (!futures) {
         futures = loop__layer_add(loop, &loop__futures_layer);
         if (!futures) return NULL;
+        loop__list_cut(&futures->layer.link);
+        loop__list_append(loop->layers.next, &futures->layer.link);
         futures->tag = loop__tag_of(loop, &loop__future_kind);
         futures->reserve_shortfall = RESERVE;
     }
@@ -36,28 +38,24 @@ void *loop__reserved_slot(loop_t *loop, void *arg) {
     return slot;
 }
 
-struct loop__future *loop__reserved_future(loop_t *loop, const struct loop__operation *operation,
-                                           void *data) {
-    struct loop__object *slot = loop__reserved_slot(loop, NULL);
-    return slot ? loop__future_init(loop__futures_of(loop), slot, operation, data) : NULL;
-}
-
 /* ---- Settling ---- */
 
-void loop__settle(loop_t *loop, struct loop__future *future, int64_t result) {
+static LOOP__FAST void settle(loop_t *loop, struct loop__future *future, int64_t result) {
     struct loop__future *share = future->next_share;
-    loop__set_active(loop, &future->object, false);
+    if (future->object.flags) loop__set_active(loop, &future->object, false);
     future->object.state |= share ? LOOP__SETTLED | LOOP__QUIET : LOOP__SETTLED;
     future->result = result;
     if (future->consumer) loop__future_deliver(loop, future);
     if (LOOP__UNLIKELY(share)) loop__shares_settle(loop, share, result);
 }
 
+void loop__settle(loop_t *loop, struct loop__future *future, int64_t result) {
+    settle(loop, future, result);
+}
+
 void loop__future_pass(loop_t *loop, struct loop__future *from, struct loop__future *to) {
-    const int64_t result = from->result;
     to->object.state |= from->object.state & (LOOP__LATE | LOOP__QUIET | LOOP__HOLDINGS);
-    loop__future_free(loop, from);
-    loop__settle(loop, to, result);
+    settle(loop, to, loop__future_consume(loop, from));
 }
 
 /* ---- Interrupting ---- */

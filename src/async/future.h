@@ -100,9 +100,16 @@ struct loop__futures {
 extern const struct loop__layer_ops loop__futures_layer;
 extern const struct loop__kind loop__future_kind;
 
-/* Gives the state, which is there wherever a future is. */
+/* Gives the state, which is there wherever a future is. It is kept first among the layers. */
 static inline struct loop__futures *loop__futures_of(const loop_t *loop) {
-    return loop__layer_find(loop, &loop__futures_layer);
+    struct loop__layer *first = loop__layer_of(loop->layers.next);
+    const bool found = !loop__list_empty(&loop->layers) && first->ops == &loop__futures_layer;
+    return LOOP__LIKELY(found) ? (struct loop__futures *)first : NULL;
+}
+
+/* The same, for a caller that has a future. */
+static inline struct loop__futures *loop__futures_in_use(const loop_t *loop) {
+    return (struct loop__futures *)loop__layer_of(loop->layers.next);
 }
 
 /* Makes the state if need be, and fills its reserve. Gives NULL if there is no memory for that. */
@@ -192,13 +199,21 @@ static inline void loop__settle_holding(loop_t *loop, struct loop__future *futur
 static inline loop_future loop__started(loop_t *loop, struct loop__future *future) {
     enum { LONGEST_STREAK = 64 };
     if (future->object.state & LOOP__SETTLED) {
-        struct loop__futures *futures = loop__futures_of(loop);
+        struct loop__futures *futures = loop__futures_in_use(loop);
         if (LOOP__UNLIKELY(++futures->streak > LONGEST_STREAK)) {
             futures->streak = 0;
             future->object.state |= LOOP__LATE;
         }
     }
     return loop__handle_of(future);
+}
+
+/* Settles a new future that is not work, and gives its handle as loop__started does. */
+static inline loop_future loop__completed(loop_t *loop, struct loop__future *future,
+                                          int64_t result) {
+    future->object.state = LOOP__SETTLED;
+    future->result = result;
+    return loop__started(loop, future);
 }
 
 /* For a future that is settled before it is given out. */
@@ -237,6 +252,13 @@ static inline void loop__future_deliver(loop_t *loop, struct loop__future *futur
     }
 }
 
+/* Frees a settled future, and gives its result. Such a future is never work. */
+static LOOP__FAST int64_t loop__future_consume(loop_t *loop, struct loop__future *future) {
+    const int64_t result = future->result;
+    loop__slot_give(&loop->slots, &loop->blocks, &future->object);
+    return result;
+}
+
 /* Has `consumer` run once the future has settled. It must free or discard the future. */
 static inline void loop__take(loop_t *loop, struct loop__future *future,
                               loop__consumer_fn *consumer) {
@@ -248,8 +270,14 @@ static inline void loop__take(loop_t *loop, struct loop__future *future,
 void *loop__reserved_slot(loop_t *loop, void *arg);
 
 /* Makes a future in such a slot, or gives NULL. */
-struct loop__future *loop__reserved_future(loop_t *loop, const struct loop__operation *operation,
-                                           void *data);
+static LOOP__FAST struct loop__future *
+loop__reserved_future(loop_t *loop, const struct loop__operation *operation, void *data) {
+    const struct loop__page *page = loop->slots.current;
+    struct loop__object *slot = LOOP__LIKELY(page && page->free && loop__futures_of(loop))
+                                    ? loop__object_new(loop, 0, NULL)
+                                    : loop__reserved_slot(loop, NULL);
+    return slot ? loop__future_init(loop__futures_in_use(loop), slot, operation, data) : NULL;
+}
 
 /* NULL is fine, as is a future that has settled or has been interrupted before. */
 void loop__interrupt(loop_t *loop, struct loop__future *future);
@@ -269,8 +297,16 @@ void loop__future_discard(loop_t *loop, struct loop__future *future, const char 
 /* The consumer of a detached future, whose `source` must be intact. */
 loop__consumer_fn loop__consume_detached;
 
+/* Makes a settled future, from the reserve if need be, or gives NULL. */
+struct loop__future *loop__future_of_error(loop_t *loop, int64_t error);
+
 /* As loop__future_find, and makes a future for one that holds only an error. */
-int64_t loop__future_claim(loop_t *loop, loop_future handle, struct loop__future **future);
+static LOOP__FAST int64_t loop__future_claim(loop_t *loop, loop_future handle,
+                                             struct loop__future **future) {
+    if (LOOP__LIKELY(!loop || handle.id >= 0)) return loop__future_find(loop, handle, future);
+    *future = loop__future_of_error(loop, handle.id);
+    return *future ? 0 : handle.id;
+}
 
 /* Has a future that was taken, and is pending, end as a detached one instead. */
 static inline void loop__let_go(struct loop__future *future) {

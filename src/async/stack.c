@@ -17,6 +17,7 @@ enum { ALWAYS_KEPT = 64, RELEASED_AT_ONCE = 64 };
 struct stacks {
     struct loop__layer layer;
     size_t size;
+    struct loop__stack *retired;
     struct loop__stack *spare; /* all of that size, with the warmest first */
     size_t spare_count;
     size_t most_spare;
@@ -35,25 +36,6 @@ static struct loop__stack *pop_spare(struct stacks *stacks) {
 
 static void release_spares(struct stacks *stacks) {
     while (stacks->spare) loop__stack_release(&stacks->slabs, pop_spare(stacks));
-}
-
-static void destroy(loop_t *loop, struct loop__layer *layer) {
-    struct stacks *stacks = (struct stacks *)layer;
-    release_spares(stacks);
-    loop__timer_free(loop, stacks->review);
-}
-
-static const struct loop__layer_ops stacks_layer = {.size = sizeof(struct stacks),
-                                                    .destroy = destroy};
-
-static struct stacks *stacks_of(loop_t *loop) {
-    struct stacks *stacks = loop__layer_find(loop, &stacks_layer);
-    if (stacks || !(stacks = loop__layer_add(loop, &stacks_layer))) return stacks;
-    stacks->size = DEFAULT_SIZE;
-    stacks->most_spare = ALWAYS_KEPT;
-    stacks->slabs.allocator = &loop->allocator;
-    loop__list_init(&stacks->slabs.open);
-    return stacks;
 }
 
 /* Releases the unused stacks a few at a time, so as not to stall the loop. */
@@ -86,6 +68,49 @@ static bool plan_review(loop_t *loop, struct stacks *stacks) {
     return stacks->review != NULL;
 }
 
+static LOOP__SLOW void give_up(loop_t *loop, struct stacks *stacks, struct loop__stack *stack) {
+    if (stack->size == stacks->size && plan_review(loop, stacks)) stacks->released++;
+    loop__stack_release(&stacks->slabs, stack);
+}
+
+static LOOP__FAST void take_back(loop_t *loop, struct stacks *stacks) {
+    struct loop__stack *stack = stacks->retired;
+    if (!stack) return;
+    stacks->retired = NULL;
+    loop__checked_end(&stack->checked);
+    if (LOOP__UNLIKELY(stacks->spare_count >= stacks->most_spare || stack->size != stacks->size)) {
+        give_up(loop, stacks, stack);
+        return;
+    }
+    stack->next = stacks->spare;
+    stacks->spare = stack;
+    stacks->spare_count++;
+}
+
+static void flush(loop_t *loop, struct loop__layer *layer) {
+    take_back(loop, (struct stacks *)layer);
+}
+
+static void destroy(loop_t *loop, struct loop__layer *layer) {
+    struct stacks *stacks = (struct stacks *)layer;
+    take_back(loop, stacks);
+    release_spares(stacks);
+    loop__timer_free(loop, stacks->review);
+}
+
+static const struct loop__layer_ops stacks_layer = {
+    .size = sizeof(struct stacks), .flush = flush, .destroy = destroy};
+
+static struct stacks *stacks_of(loop_t *loop) {
+    struct stacks *stacks = loop__layer_find(loop, &stacks_layer);
+    if (stacks || !(stacks = loop__layer_add(loop, &stacks_layer))) return stacks;
+    stacks->size = DEFAULT_SIZE;
+    stacks->most_spare = ALWAYS_KEPT;
+    stacks->slabs.allocator = &loop->allocator;
+    loop__list_init(&stacks->slabs.open);
+    return stacks;
+}
+
 static LOOP__SLOW struct loop__stack *take_new(loop_t *loop) {
     struct stacks *stacks = stacks_of(loop);
     struct loop__stack *stack = stacks ? loop__stack_cut(&stacks->slabs, stacks->size) : NULL;
@@ -98,23 +123,14 @@ static LOOP__SLOW struct loop__stack *take_new(loop_t *loop) {
 
 struct loop__stack *loop__stack_take(loop_t *loop) {
     struct stacks *stacks = loop__layer_find(loop, &stacks_layer);
+    if (LOOP__LIKELY(stacks)) take_back(loop, stacks);
     return LOOP__LIKELY(stacks && stacks->spare) ? pop_spare(stacks) : take_new(loop);
 }
 
-static LOOP__SLOW void give_up(loop_t *loop, struct stacks *stacks, struct loop__stack *stack) {
-    if (stack->size == stacks->size && plan_review(loop, stacks)) stacks->released++;
-    loop__stack_release(&stacks->slabs, stack);
-}
-
-void loop__stack_give(loop_t *loop, struct loop__stack *stack) {
+void loop__stack_retire(loop_t *loop, struct loop__stack *stack) {
     struct stacks *stacks = loop__layer_find(loop, &stacks_layer);
-    if (LOOP__UNLIKELY(stacks->spare_count >= stacks->most_spare || stack->size != stacks->size)) {
-        give_up(loop, stacks, stack);
-        return;
-    }
-    stack->next = stacks->spare;
-    stacks->spare = stack;
-    stacks->spare_count++;
+    take_back(loop, stacks);
+    stacks->retired = stack;
 }
 
 int loop_set_stack_size(loop_t *loop, size_t size) {

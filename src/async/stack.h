@@ -7,6 +7,8 @@
 /* Gives a stack of the size that is set, or NULL. */
 struct loop__stack *loop__stack_take(loop_t *loop);
 
-void loop__stack_give(loop_t *loop, struct loop__stack *stack);
+/* Gives back the stack that the caller is on. It is left alone until the pool is next called, or
+ * the layers are flushed. */
+void loop__stack_retire(loop_t *loop, struct loop__stack *stack);
 
 #endif

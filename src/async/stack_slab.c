@@ -1,7 +1,6 @@
 /* Guarded stacks, cut from mappings that hold many. */
 #include "async/stack_slab.h"
 
-#include "async/stack_checkers.h"
 #include "async/stack_guard.h"
 #include "base/compiler.h"
 

@@ -3,6 +3,7 @@
 #ifndef LOOP_STACK_SLAB_H
 #define LOOP_STACK_SLAB_H
 
+#include "async/stack_checkers.h"
 #include "base/list.h"
 #include "base/memory.h"
 
@@ -13,6 +14,7 @@ struct loop__stack {
     char *bottom;
     size_t size;
     unsigned valgrind_id;
+    struct loop__checked checked;
 };
 
 struct loop__slabs {

@@ -1,7 +1,7 @@
 /* Callbacks as consumers, and chains of them. */
 #include "async/future.h"
 
-static struct loop__future *new_settled(loop_t *loop, int64_t result) {
+static LOOP__FAST struct loop__future *new_settled(loop_t *loop, int64_t result) {
     struct loop__future *future = loop__reserved_future(loop, &loop__no_operation, NULL);
     if (!future) return NULL;
     future->object.state = LOOP__SETTLED;
@@ -16,10 +16,8 @@ loop_future loop_settled(loop_t *loop, int64_t result) {
     return future ? loop__handle_of(future) : loop__failed(-ENOMEM);
 }
 
-int64_t loop__future_claim(loop_t *loop, loop_future handle, struct loop__future **future) {
-    if (LOOP__LIKELY(!loop || handle.id >= 0)) return loop__future_find(loop, handle, future);
-    *future = new_settled(loop, handle.id);
-    return *future ? 0 : handle.id;
+LOOP__SLOW struct loop__future *loop__future_of_error(loop_t *loop, int64_t error) {
+    return new_settled(loop, error);
 }
 
 /* Sends a late result round by the task queue before the program gets it. */
@@ -37,9 +35,7 @@ static void call_then(loop_t *loop, struct loop__node *node) {
     if (put_off(loop, future)) return;
     loop_then_fn *fn = (loop_then_fn *)future->object.layer_fn;
     void *arg = future->object.arg;
-    const int64_t result = future->result;
-    loop__future_free(loop, future);
-    fn(loop, result, arg);
+    fn(loop, loop__future_consume(loop, future), arg);
 }
 
 int loop_then(loop_t *loop, loop_future future, loop_then_fn *fn, void *arg) {
@@ -82,21 +78,12 @@ static void give_up(loop_t *loop, struct loop__future *chain) {
 static const struct loop__operation chain_operation = {
     .name = "a chain", .interrupt = interrupt_step, .awaited = current_step, .give_up = give_up};
 
-/* Makes the future that the callback returned the chain's last step. */
-static void follow(loop_t *loop, struct loop__future *chain, loop_future next) {
-    struct loop__future *step = NULL;
-    int64_t error =
-        next.id == loop__handle_of(chain).id ? -EDEADLK : loop__future_find(loop, next, &step);
-    if (error == 0 && loop__waits_for(step, chain)) error = -EDEADLK;
-    if (error < 0) {
-        loop__settle(loop, chain, error);
+static LOOP__SLOW void wait_for(loop_t *loop, struct loop__future *chain,
+                                struct loop__future *step) {
+    if (loop__waits_for(step, chain)) {
+        loop__settle(loop, chain, -EDEADLK);
         return;
     }
-    if (loop__is_settled(step) && !(step->object.state & LOOP__BY_TASK)) {
-        loop__future_pass(loop, step, chain);
-        return;
-    }
-
     if (chain->object.state & LOOP__INTERRUPTED) loop__interrupt(loop, step);
     if (!loop__is_settled(step) && step->operation == &chain_operation && !step->next_share) {
         /* This chain takes the other's place, so that a loop of chains does not pile up. */
@@ -111,14 +98,26 @@ static void follow(loop_t *loop, struct loop__future *chain, loop_future next) {
     chain->data = step;
 }
 
+/* Makes the future that the callback returned the chain's last step. */
+static void follow(loop_t *loop, struct loop__future *chain, loop_future next) {
+    struct loop__future *step = NULL;
+    const int64_t error = loop__future_find(loop, next, &step);
+    if (error < 0) {
+        loop__settle(loop, chain, step == chain ? -EDEADLK : error);
+    } else if ((step->object.state & (LOOP__SETTLED | LOOP__BY_TASK)) == LOOP__SETTLED) {
+        loop__future_pass(loop, step, chain);
+    } else {
+        wait_for(loop, chain, step);
+    }
+}
+
 static void call_chained(loop_t *loop, struct loop__node *node) {
     struct loop__future *step = loop__future_of(node);
     if (put_off(loop, step)) return;
     struct loop__future *chain = step->context;
     loop_chain_fn *fn = (loop_chain_fn *)step->object.layer_fn;
     void *arg = step->object.arg;
-    const int64_t result = step->result;
-    loop__future_free(loop, step);
+    const int64_t result = loop__future_consume(loop, step);
 
     if (LOOP__UNLIKELY(!chain)) {
         loop_detach(loop, fn(loop, result, arg));

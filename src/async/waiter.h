@@ -32,7 +32,7 @@ static inline struct loop__waiter *loop__waiter_first(const struct loop__link *l
 static inline struct loop__future *loop__waiter_leave(loop_t *loop, struct loop__waiter *waiter) {
     struct loop__future *future = waiter->future;
     loop__list_cut(&waiter->link);
-    loop__object_free(loop, &waiter->object);
+    loop__slot_give(&loop->slots, &loop->blocks, &waiter->object); /* it is private, and not work */
     return future;
 }
 
