@@ -1,7 +1,8 @@
 /* The thread pool: blocking work as futures.
  *
  * Each loop has its own. Threads start when there is work for them, have every signal blocked, and
- * end with the loop.
+ * end with the loop. While jobs come and go within microseconds, the loop and one thread of a lane
+ * spin briefly before they sleep, but only for as long as that saves processor time.
  */
 #ifndef LIBLOOP_POOL_H
 #define LIBLOOP_POOL_H
@@ -29,7 +30,8 @@ LOOP_API bool loop_job_interrupted(void);
 
 /* Sets how many threads a lane may use, at any time: up to 1024, or 0 for the default. That is the
  * number of processors, but at least 4, for jobs, and 4 for each other lane. If the number falls,
- * running jobs finish first. */
+ * running jobs finish first. Gives -EAGAIN if it rises, jobs are waiting, and threads cannot be
+ * started for them. */
 LOOP_API int loop_set_pool_size(loop_t *loop, loop_lane lane, unsigned threads);
 
 #ifdef __cplusplus

@@ -16,8 +16,8 @@ struct pool {
 
 static const struct loop__layer_ops pool_layer;
 
-static unsigned limit_of(const struct pool *pool, loop_lane lane) {
-    if (pool->sizes[lane] > 0) return pool->sizes[lane];
+static unsigned limit_of(loop_lane lane, unsigned size) {
+    if (size > 0) return size;
     const long processors = lane == LOOP_LANE_JOBS ? loop__processors() : 0;
     if (processors > MOST_THREADS) return MOST_THREADS;
     return processors > DEFAULT_THREADS ? (unsigned)processors : DEFAULT_THREADS;
@@ -64,7 +64,7 @@ struct loop__future *loop__job_interrupt(loop_t *loop, struct loop__future *futu
 static void flush(loop_t *loop, struct loop__layer *layer) {
     const struct pool *pool = (struct pool *)layer;
     for (int lane = 0; lane < LANES && loop->outside > 0; lane++) {
-        if (pool->lanes[lane]) loop__lane_linger(pool->lanes[lane]);
+        if (pool->lanes[lane]) loop__lane_flush(pool->lanes[lane]);
     }
 }
 
@@ -108,7 +108,8 @@ static int make_job(loop_t *loop, const struct loop__job_type *type, size_t size
     struct pool *pool = pool_of(loop);
     if (!pool) return -ENOMEM;
     struct loop__lane **lane = &pool->lanes[type->lane];
-    int result = *lane ? 0 : loop__lane_new(loop, limit_of(pool, type->lane), finish, lane);
+    const unsigned size_set = pool->sizes[type->lane];
+    int result = *lane ? 0 : loop__lane_new(loop, limit_of(type->lane, size_set), finish, lane);
     if (result == 0) result = loop__lane_prepare(*lane);
     if (result < 0) return result;
     *job = loop__job_allocate(loop, &pool->block, type, size);
@@ -141,11 +142,12 @@ loop_future loop__job_start(loop_t *loop, struct loop__job *job) {
 }
 
 int loop_set_pool_size(loop_t *loop, loop_lane lane, unsigned threads) {
-    const int result = loop__admit(loop, (unsigned)lane < LANES && threads <= MOST_THREADS);
+    int result = loop__admit(loop, (unsigned)lane < LANES && threads <= MOST_THREADS);
     if (result < 0) return result;
     struct pool *pool = pool_of(loop);
     if (!pool) return -ENOMEM;
-    pool->sizes[lane] = threads;
-    if (pool->lanes[lane]) loop__lane_set_limit(pool->lanes[lane], limit_of(pool, lane));
-    return 0;
+    if (pool->lanes[lane])
+        result = loop__lane_set_limit(pool->lanes[lane], limit_of(lane, threads));
+    if (result == 0) pool->sizes[lane] = threads;
+    return result;
 }

@@ -36,7 +36,7 @@ struct loop__lane {
     unsigned limit; /* changed under the lock */
     size_t out;     /* jobs that it expects back */
     bool collecting;
-    bool added; /* a job, since it last lingered */
+    bool added; /* a job, since the last flush */
 
     _Alignas(LOOP__CACHE_LINE) _Atomic(struct loop__link *) inbox; /* the newest first */
 
@@ -51,7 +51,7 @@ struct loop__lane {
     unsigned running, lookouts;
     unsigned references; /* the loop's, and each orphaned thread's */
     bool announced;      /* `news` is on its way to the loop */
-    bool closed;
+    bool paused, closed;
     struct loop__node news;
 };
 
@@ -99,14 +99,19 @@ static void empty_inbox(struct loop__lane *lane) {
     }
 }
 
+/* Once loop_free has begun it is about to interrupt every job, so none is to start meanwhile. */
+static bool has_room(const struct loop__lane *lane) {
+    return lane->running < lane->limit && !lane->paused;
+}
+
 static bool can_start(const struct loop__lane *lane) {
-    return lane->running < lane->limit && (!loop__list_empty(&lane->line) || lane->inbox);
+    return has_room(lane) && (!loop__list_empty(&lane->line) || lane->inbox);
 }
 
 /* Restores the rule, and gives a thread that the caller must signal, or NULL. The flag is written
  * before the inbox is read, and the loop does the reverse, so one of them sees the other. */
 static struct worker *appoint_lookout(struct loop__lane *lane) {
-    const bool needed = lane->lookouts == 0 && lane->idle && lane->running < lane->limit;
+    const bool needed = lane->lookouts == 0 && lane->idle && has_room(lane);
     if (needed != lane->needs_lookout) lane->needs_lookout = needed;
     if (!needed || !can_start(lane)) return NULL;
 
@@ -301,20 +306,24 @@ static LOOP__SLOW int add_worker(struct loop__lane *lane) {
     return 0;
 }
 
-static bool is_short_of_threads(const struct loop__lane *lane, size_t jobs) {
-    return lane->worker_count < lane->limit && lane->worker_count < jobs + lane->abandoned;
+static bool is_short_of_threads(const struct loop__lane *lane, unsigned limit, size_t jobs) {
+    return lane->worker_count < limit && lane->worker_count < jobs + lane->abandoned;
 }
 
 int loop__lane_prepare(struct loop__lane *lane) {
-    const int result = is_short_of_threads(lane, lane->out + 1) ? add_worker(lane) : 0;
+    const int result = is_short_of_threads(lane, lane->limit, lane->out + 1) ? add_worker(lane) : 0;
     return lane->workers ? 0 : result;
 }
 
-void loop__lane_set_limit(struct loop__lane *lane, unsigned limit) {
+int loop__lane_set_limit(struct loop__lane *lane, unsigned limit) {
+    while (limit > lane->limit && is_short_of_threads(lane, limit, lane->out)) {
+        const int result = add_worker(lane);
+        if (result < 0) return result;
+    }
     lock(lane);
     lane->limit = limit;
     unlock_with_lookout(lane);
-    while (is_short_of_threads(lane, lane->out) && add_worker(lane) == 0) continue;
+    return 0;
 }
 
 void loop__lane_add(struct loop__lane *lane, struct loop__job *job) {
@@ -331,6 +340,7 @@ void loop__lane_add(struct loop__lane *lane, struct loop__job *job) {
 enum loop__recall loop__lane_recall(struct loop__lane *lane, struct loop__job *job) {
     enum loop__recall outcome = LOOP__WILL_RETURN;
     lock(lane);
+    lane->paused = lane->loop->closing;
     job->interrupted = true;
     if (job->stage == WAITING && !job->type->must_run) {
         empty_inbox(lane);
@@ -350,7 +360,12 @@ static bool has_rung(const void *loop) {
     return atomic_load_explicit(&((const loop_t *)loop)->doorbell, memory_order_relaxed);
 }
 
-void loop__lane_linger(struct loop__lane *lane) {
+void loop__lane_flush(struct loop__lane *lane) {
+    if (LOOP__UNLIKELY(lane->paused)) { /* what is left must run */
+        lock(lane);
+        lane->paused = false;
+        unlock_with_lookout(lane);
+    }
     if (!lane->added || !loop__queue_empty(&lane->loop->tasks)) return;
     lane->added = false;
     if (lane->out > 0 && loop__spin_pays(&lane->spin)) {

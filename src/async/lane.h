@@ -19,7 +19,8 @@ int loop__lane_new(loop_t *loop, unsigned limit, loop__returned_fn *returned,
 /* Ends the threads of a lane that has no jobs but abandoned ones, and does not wait for those. */
 void loop__lane_free(struct loop__lane *lane);
 
-void loop__lane_set_limit(struct loop__lane *lane, unsigned limit);
+/* Fails, and leaves the limit alone, if jobs are waiting for threads that cannot be started. */
+int loop__lane_set_limit(struct loop__lane *lane, unsigned limit);
 
 /* Starts a thread if one more job could use it. Fails only if the lane is left with none. */
 int loop__lane_prepare(struct loop__lane *lane);
@@ -34,8 +35,9 @@ enum loop__recall {
 
 enum loop__recall loop__lane_recall(struct loop__lane *lane, struct loop__job *job);
 
-/* Before the loop sleeps: waits a moment for a job to return, if that has been paying. */
-void loop__lane_linger(struct loop__lane *lane);
+/* Before each wait of the loop. It spins for a moment for a job to return, if that has been paying.
+ */
+void loop__lane_flush(struct loop__lane *lane);
 
 /* In a forked child, ends the lane, and gives up the jobs that were running and the others. */
 void loop__lane_after_fork(struct loop__lane *lane, struct loop__link *running,
