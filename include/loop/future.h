@@ -50,7 +50,8 @@ typedef void loop_error_fn(loop_t *loop, int64_t error, const char *source, void
 
 /* Runs fn exactly once, as a microtask, with the result, whatever that is. If this call fails, fn
  * does not run. It needs no memory for a future that was made. For one that holds only an error it
- * draws on a reserve, and gives that error if there is none left. */
+ * draws on a reserve, and gives that error if there is none left. Within loop_free, callbacks that
+ * go on adding others are in the end refused with -ECANCELED. */
 LOOP_API int loop_then(loop_t *loop, loop_future future, loop_then_fn *fn, void *arg);
 
 /* Like loop_then, and gives a future for the result of the future that fn returns. To give a plain

@@ -100,6 +100,7 @@ int loop_interrupt(loop_t *loop, loop_future future) {
 
 static void wind_down(loop_t *loop, struct loop__object *object) {
     struct loop__future *future = (struct loop__future *)object;
+    loop__futures_in_use(loop)->wound_down++;
     loop__interrupt(loop, future);
     if (!loop__is_settled(future) && future->operation->wind_down) {
         future->operation->wind_down(loop, future);
@@ -116,27 +117,35 @@ const struct loop__kind loop__future_kind = {
 
 /* Nothing else can happen now. What is settled will never be taken, and what is pending is part of
  * a cycle. */
-static LOOP__SLOW void clear_up(loop_t *loop, struct loop__futures *futures) {
+static LOOP__SLOW void clear_up(loop_t *loop, struct loop__futures *futures, bool last) {
     size_t number = 0;
     for (struct loop__object *object = NULL; (object = loop__slots_next(&loop->slots, &number));) {
         struct loop__future *future = (struct loop__future *)object;
         if (object->tag != futures->tag) continue;
         if (loop__is_settled(future)) {
             if (!future->consumer) loop__take(loop, future, loop__consume_detached);
-        } else if (future->operation->give_up) {
+            continue;
+        }
+        void (*give_up)(loop_t *, struct loop__future *) =
+            last ? future->operation->give_up_last : future->operation->give_up;
+        if (give_up) {
             futures->giving_up = true;
-            future->operation->give_up(loop, future);
+            give_up(loop, future);
         }
     }
+}
+
+static bool is_stuck(const loop_t *loop) {
+    return loop->holds == 0 && loop->outside == 0 && loop__queue_empty(&loop->tasks) &&
+           loop__queue_empty(&loop->microtasks);
 }
 
 static void flush(loop_t *loop, struct loop__layer *layer) {
     struct loop__futures *futures = (struct loop__futures *)layer;
     futures->streak = 0;
-    if (LOOP__UNLIKELY(loop->closing) && loop->holds == 0 && loop->outside == 0 &&
-        loop__queue_empty(&loop->tasks) && loop__queue_empty(&loop->microtasks)) {
-        clear_up(loop, futures);
-    }
+    if (LOOP__LIKELY(!loop->closing)) return;
+    if (is_stuck(loop)) clear_up(loop, futures, false);
+    if (is_stuck(loop)) clear_up(loop, futures, true);
 }
 
 const struct loop__layer_ops loop__futures_layer = {.size = sizeof(struct loop__futures),

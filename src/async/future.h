@@ -30,6 +30,9 @@ struct loop__operation {
     /* For an operation that can be part of a cycle: loop_free finds that nothing else can happen,
      * so it must stop waiting. It may be NULL. */
     void (*give_up)(loop_t *loop, struct loop__future *future);
+
+    /* The same, once no give_up is left: what merely waits for a cycle should end in its turn. */
+    void (*give_up_last)(loop_t *loop, struct loop__future *future);
 };
 
 /* Bits of a future's object.state. */
@@ -91,6 +94,9 @@ struct loop__futures {
 
     struct loop__object *reserve; /* private slots, linked by arg */
     unsigned reserve_shortfall;
+
+    size_t wound_down,
+        late_callbacks; /* within loop_free: its futures, and callbacks added since */
 
     loop_error_fn *on_error;
     void *on_error_arg;

@@ -3,9 +3,7 @@
 
 #include <loop/coroutine.h>
 
-/* Bits of a group's object.state. */
-enum { INTERRUPTED = 1, STUCK = 2 };
-
+/* Its object's state says that it has been interrupted. */
 struct group {
     struct loop__object object;
     struct loop__link members;
@@ -26,7 +24,7 @@ static struct member *member_of(struct loop__link *link) {
 
 static void interrupt_members(loop_t *loop, struct loop__fan *fan) {
     struct group *group = LOOP__OWNER(fan, struct group, fan);
-    group->object.state |= INTERRUPTED;
+    group->object.state = true;
     for (struct loop__link *link = group->members.next; link != &group->members;
          link = link->next) {
         loop__interrupt(loop, member_of(link)->future);
@@ -64,7 +62,7 @@ loop_id loop_group_new(loop_t *loop) {
 
 static void end_if_joined(loop_t *loop, struct group *group) {
     if (!group->join || !loop__list_empty(&group->members)) return;
-    loop__settle(loop, group->join, group->object.state & INTERRUPTED ? -ECANCELED : 0);
+    loop__settle(loop, group->join, group->object.state ? -ECANCELED : 0);
     loop__object_free(loop, &group->object);
 }
 
@@ -94,7 +92,7 @@ static int add(loop_t *loop, loop_id id, loop_future future, loop_coroutine_fn *
     loop__list_append(&group->members, &member->link);
     member->future->object.arg = member;
     loop__take(loop, member->future, member_ended);
-    if (group->object.state & INTERRUPTED) loop__interrupt(loop, member->future);
+    if (group->object.state) loop__interrupt(loop, member->future);
     return 0;
 }
 
@@ -111,22 +109,14 @@ static struct loop__future *interrupt(loop_t *loop, struct loop__future *join) {
     return NULL;
 }
 
-/* The members may be stuck in a cycle of their own, and must then end first. So the first call only
- * gives the loop something to do, which brings another if the join itself closes the cycle. */
 static void give_up(loop_t *loop, struct loop__future *join) {
-    struct group *group = join->data;
-    if (group->object.state & STUCK) {
-        group->join = NULL;
-        loop__cancel_at_once(loop, join);
-    } else {
-        group->object.state |= STUCK;
-        loop_detach(loop, loop__failed(-ECANCELED));
-    }
+    ((struct group *)join->data)->join = NULL;
+    loop__cancel_at_once(loop, join);
 }
 
 loop_future loop_group_join(loop_t *loop, loop_id group) {
     static const struct loop__operation operation = {
-        .name = "a group", .interrupt = interrupt, .give_up = give_up};
+        .name = "a group", .interrupt = interrupt, .give_up_last = give_up};
     struct group *found = NULL;
     const int64_t result = find(loop, group, &found);
     if (result < 0) return loop__failed(result);

@@ -17,7 +17,22 @@ loop_future loop_settled(loop_t *loop, int64_t result) {
 }
 
 LOOP__SLOW struct loop__future *loop__future_of_error(loop_t *loop, int64_t error) {
-    return new_settled(loop, error);
+    struct loop__future *future = new_settled(loop, error);
+    if (future) loop__started(loop, future);
+    return future;
+}
+
+/* A callback that adds another, whatever its result, must not keep loop_free from returning. */
+static LOOP__SLOW bool is_one_too_many(const loop_t *loop) {
+    enum { FOR_EACH_FUTURE = 16, BESIDES = 10000 };
+    struct loop__futures *futures = loop__futures_of(loop);
+    return futures && ++futures->late_callbacks > BESIDES + FOR_EACH_FUTURE * futures->wound_down;
+}
+
+static LOOP__FAST int64_t claim_for_callback(loop_t *loop, loop_future handle,
+                                             struct loop__future **future) {
+    if (LOOP__UNLIKELY(loop && loop->closing) && is_one_too_many(loop)) return -ECANCELED;
+    return loop__future_claim(loop, handle, future);
 }
 
 /* Sends a late result round by the task queue before the program gets it. */
@@ -40,7 +55,7 @@ static void call_then(loop_t *loop, struct loop__node *node) {
 
 int loop_then(loop_t *loop, loop_future future, loop_then_fn *fn, void *arg) {
     struct loop__future *found = NULL;
-    const int64_t result = fn ? loop__future_claim(loop, future, &found) : -EINVAL;
+    const int64_t result = fn ? claim_for_callback(loop, future, &found) : -EINVAL;
     if (result < 0) return (int)result;
     found->object.layer_fn = (void (*)(void))fn;
     found->object.arg = arg;
@@ -67,7 +82,7 @@ static void pass_on(loop_t *loop, struct loop__node *node) {
     loop__future_pass(loop, step, step->context);
 }
 
-/* Only a last step can close a cycle. An earlier one has a callback that must still run. */
+/* For a last step. An earlier one has a callback that must still run. */
 static void give_up(loop_t *loop, struct loop__future *chain) {
     struct loop__future *step = current_step(chain);
     if (loop__is_settled(step) || step->consumer != pass_on) return;
@@ -75,8 +90,23 @@ static void give_up(loop_t *loop, struct loop__future *chain) {
     loop__settle(loop, chain, -EDEADLK);
 }
 
-static const struct loop__operation chain_operation = {
-    .name = "a chain", .interrupt = interrupt_step, .awaited = current_step, .give_up = give_up};
+static void give_up_last(loop_t *loop, struct loop__future *chain) {
+    struct loop__future *step = current_step(chain);
+    struct loop__future *stand_in = loop__is_settled(step) ? NULL : new_settled(loop, -EDEADLK);
+    if (!stand_in) return;
+    stand_in->object.layer_fn = step->object.layer_fn;
+    stand_in->object.arg = step->object.arg;
+    stand_in->context = chain;
+    chain->data = stand_in;
+    loop__take(loop, stand_in, step->consumer);
+    loop__let_go(step);
+}
+
+static const struct loop__operation chain_operation = {.name = "a chain",
+                                                       .interrupt = interrupt_step,
+                                                       .awaited = current_step,
+                                                       .give_up = give_up,
+                                                       .give_up_last = give_up_last};
 
 static LOOP__SLOW void wait_for(loop_t *loop, struct loop__future *chain,
                                 struct loop__future *step) {
@@ -96,6 +126,7 @@ static LOOP__SLOW void wait_for(loop_t *loop, struct loop__future *chain,
     }
     step->context = chain;
     chain->data = step;
+    loop__started(loop, step); /* an interrupt may have completed it at once */
 }
 
 /* Makes the future that the callback returned the chain's last step. */
@@ -129,7 +160,7 @@ static void call_chained(loop_t *loop, struct loop__node *node) {
 
 loop_future loop_chain(loop_t *loop, loop_future future, loop_chain_fn *fn, void *arg) {
     struct loop__future *step = NULL;
-    const int64_t result = fn ? loop__future_claim(loop, future, &step) : -EINVAL;
+    const int64_t result = fn ? claim_for_callback(loop, future, &step) : -EINVAL;
     if (result < 0) return loop__failed(result);
 
     /* Without memory the callback still runs, and only its result is out of reach. */
