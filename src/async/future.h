@@ -95,8 +95,8 @@ struct loop__futures {
     struct loop__object *reserve; /* private slots, linked by arg */
     unsigned reserve_shortfall;
 
-    size_t wound_down,
-        late_callbacks; /* within loop_free: its futures, and callbacks added since */
+    /* Within loop_free: the futures that it found, and the callbacks added since. */
+    size_t wound_down, late_callbacks;
 
     loop_error_fn *on_error;
     void *on_error_arg;
