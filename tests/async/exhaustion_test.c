@@ -61,7 +61,7 @@ static loop_future use_combinators(loop_t *loop) {
 static loop_future use_a_group(loop_t *loop) {
     loop_id group = loop_group_new(loop);
     int result = loop_group_spawn(loop, group, sleep_seconds, as_arg(1));
-    return result < 0 ? (loop_future){result} : loop_group_join(loop, group);
+    return result < 0 ? loop_settled(loop, result) : loop_group_join(loop, group);
 }
 
 static loop_future use_a_channel(loop_t *loop) {
@@ -242,6 +242,16 @@ static void a_chain_that_cannot_be_made_still_runs_its_callback(void **state) {
     assert_outcome(outcome, -ECANCELED);
 }
 
+static void a_group_that_has_no_memory_takes_nothing(void **state) {
+    loop_id group = loop_group_new(*state);
+    loop_future future = loop_settled(*state, 7);
+    spend_the_reserve(*state);
+    assert_int_equal(loop_group_add(*state, group, future), -ENOMEM);
+    assert_int_equal(loop_group_join(*state, group).id, -ENOMEM);
+    assert_gives(*state, future, 7);
+    assert_gives(*state, loop_group_join(*state, group), 0);
+}
+
 static void then_on_an_error_gives_that_error_once_the_reserve_is_spent(void **state) {
     struct outcome outcome = {0};
     exhaust_memory(*state, 0);
@@ -263,6 +273,7 @@ int main(void) {
         ASYNC_TEST(a_timeout_that_cannot_be_timed_ends_its_operation_and_waits_for_it),
         ASYNC_TEST(results_stay_in_place_around_entries_that_could_not_start),
         ASYNC_TEST(a_chain_that_cannot_be_made_still_runs_its_callback),
+        ASYNC_TEST(a_group_that_has_no_memory_takes_nothing),
         ASYNC_TEST(then_on_an_error_gives_that_error_once_the_reserve_is_spent),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -300,6 +300,16 @@ static void a_posted_failure_that_finds_its_promise_gone_is_reported(void **stat
     loop_sender_free(sender);
 }
 
+static void posting_to_what_is_no_promise_is_an_error(void **state) {
+    loop_sender *sender = loop_sender_new(*state, false);
+    loop_future sleep = loop_sleep(*state, LOOP_SEC);
+    assert_int_equal(loop_post_settle(sender, (loop_future){-ENOMEM}, 7), -ENOMEM);
+    assert_ok(loop_post_settle(sender, sleep, 7));
+    assert_gives(*state, sleep, 0);
+    assert_reports(1, -EINVAL);
+    loop_sender_free(sender);
+}
+
 /* ---- Chains ---- */
 
 static loop_future sleep_and_double(loop_t *loop, int64_t result, void *arg) {
@@ -467,6 +477,7 @@ int main(void) {
         ASYNC_TEST(a_completed_operation_keeps_its_result_when_interrupted),
         ASYNC_TEST(another_thread_settles_in_order_with_its_posts),
         ASYNC_TEST(a_posted_failure_that_finds_its_promise_gone_is_reported),
+        ASYNC_TEST(posting_to_what_is_no_promise_is_an_error),
         ASYNC_TEST(a_chain_gives_the_result_of_its_callbacks_future),
         ASYNC_TEST(a_chain_can_recover_from_a_failure),
         ASYNC_TEST(a_chain_fails_if_its_callbacks_future_cannot_be_taken),

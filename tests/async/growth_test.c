@@ -54,6 +54,18 @@ static void deep_nests_settle_and_are_interrupted_and_freed(void **state) {
     assert_outcome(outcome, -ECANCELED);
 }
 
+static loop_future follow_up(loop_t *loop, int64_t result, void *outcome) {
+    return loop_chain(loop, loop_sleep(loop, 1), record_step, outcome);
+}
+
+static void loop_free_lets_every_callback_add_another(void **state) {
+    struct outcome outcome = {0};
+    loop_future future = pending(*state);
+    for (int i = scaled(DEEP); i > 0; i--) future = loop_chain(*state, future, follow_up, &outcome);
+    free_test_loop(state);
+    assert_int_equal(outcome.calls, scaled(DEEP));
+}
+
 static void nested_timeouts_may_all_expire_at_once(void **state) {
     loop_future future = stubborn(*state, 20, -ECANCELED);
     for (int i = scaled(DEEP); i > 0; i--) future = loop_timeout(*state, future, 10);
@@ -181,6 +193,7 @@ int main(void) {
         ASYNC_TEST(a_chain_may_have_a_million_steps),
         ASYNC_TEST(all_takes_a_million_futures_that_settle_in_reverse),
         ASYNC_TEST(deep_nests_settle_and_are_interrupted_and_freed),
+        ASYNC_TEST(loop_free_lets_every_callback_add_another),
         ASYNC_TEST(nested_timeouts_may_all_expire_at_once),
         ASYNC_TEST(groups_may_nest_deeply),
         ASYNC_TEST(shares_of_shares_may_nest_deeply),

@@ -67,6 +67,14 @@ static void items_are_copied_whole_as_the_channel_fills_and_wraps(void **state) 
     }
 }
 
+static void a_pointer_passes_through_a_channel(void **state) {
+    loop_id channel = loop_channel_new(*state, 1, sizeof state);
+    void **received = NULL;
+    assert_gives(*state, loop_channel_send(*state, channel, &state), 0);
+    assert_gives(*state, loop_channel_receive(*state, channel, &received), 1);
+    assert_ptr_equal(received, state);
+}
+
 static void closing_refuses_senders_and_keeps_what_is_held(void **state) {
     loop_t *loop = *state;
     loop_id channel = loop_channel_new(loop, 1, sizeof(int));
@@ -192,6 +200,7 @@ int main(void) {
         ASYNC_TEST(receivers_are_served_in_order_and_an_interrupted_one_takes_nothing),
         ASYNC_TEST(a_send_that_times_out_gives_nothing),
         ASYNC_TEST(items_are_copied_whole_as_the_channel_fills_and_wraps),
+        ASYNC_TEST(a_pointer_passes_through_a_channel),
         ASYNC_TEST(closing_refuses_senders_and_keeps_what_is_held),
         ASYNC_TEST(closing_wakes_the_receivers),
         ASYNC_TEST(a_channel_refuses_impossible_sizes_and_null_items),

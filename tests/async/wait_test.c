@@ -180,6 +180,28 @@ static void operations_that_complete_at_once_cannot_starve_the_loop(void **state
     }
 }
 
+static void retry_a_bad_descriptor(loop_t *loop, int64_t result, void *arg) {
+    struct spin *spin = arg;
+    spin->rounds++;
+    if (spins_on(spin))
+        assert_ok(loop_then(loop, loop_wait_fd(loop, -1, LOOP_READ), retry_a_bad_descriptor, spin));
+}
+
+static loop_future sleep_on_regardless(loop_t *loop, int64_t result, void *arg) {
+    struct spin *spin = arg;
+    spin->rounds++;
+    if (!spins_on(spin)) return loop_settled(loop, 0);
+    return loop_chain(loop, loop_sleep(loop, LOOP_SEC), sleep_on_regardless, spin);
+}
+
+static void retrying_what_fails_at_once_cannot_starve_the_loop(void **state) {
+    struct spin spins[2] = {{0}};
+    for (size_t i = 0; i < 2; i++) assert_ok(loop_task(*state, count_call, &spins[i].stops));
+    retry_a_bad_descriptor(*state, 0, &spins[0]);
+    assert_gives(*state, interrupted(*state, sleep_on_regardless(*state, 0, &spins[1])), 0);
+    for (size_t i = 0; i < 2; i++) assert_at_most(spins[i].rounds, STARVED / 2);
+}
+
 static void the_first_64_complete_without_a_task(void **state) {
     struct spin spin = {.event = loop_event_new(*state), .way = WRAPPINGS};
     assert_ok(loop_event_set(*state, spin.event));
@@ -202,6 +224,7 @@ int main(void) {
         ASYNC_TEST(a_signal_is_watched_only_until_it_is_caught),
         ASYNC_TEST(then_runs_within_a_frame_and_a_coroutine_after_it),
         ASYNC_TEST(operations_that_complete_at_once_cannot_starve_the_loop),
+        ASYNC_TEST(retrying_what_fails_at_once_cannot_starve_the_loop),
         ASYNC_TEST(the_first_64_complete_without_a_task),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
