@@ -290,6 +290,9 @@ static void a_child_cancels_its_parents_jobs_and_runs_its_own(void **state) {
     const loop_future last = observe(*state, loop_job(*state, give_arg, as_arg(3)), &waiting);
     wait_until(&gate.entered, 1);
 
+    /* qemu-user cannot start one in the child of a process that has several. */
+    const bool can_start_threads = !number_from_environment("LOOP_TEST_SLOW", 0);
+
     /* Whichever of these comes first in the child has to notice the fork. */
     for (int first_call = 0; first_call < 4; first_call++) {
         const pid_t child = fork_child();
@@ -299,7 +302,8 @@ static void a_child_cancels_its_parents_jobs_and_runs_its_own(void **state) {
         }
         if (first_call == 0) run_to_end(*state);
         if (first_call == 1) interrupted(*state, last);
-        if (first_call <= 2) assert_gives(*state, loop_job(*state, give_arg, as_arg(4)), 4);
+        if (first_call <= 2 && can_start_threads)
+            assert_gives(*state, loop_job(*state, give_arg, as_arg(4)), 4);
         free_test_loop(state);
         assert_outcome(returned, -ECANCELED);
         assert_outcome(running, -ECANCELED);

@@ -18,6 +18,13 @@ static struct {
     bool over;
 } jobs;
 
+/* What each job does, on its thread. */
+static int64_t job_length;
+
+static inline void do_job(void) {
+    if (job_length > 0) bench_spin_until(bench_now() + job_length);
+}
+
 static inline void job_returned(size_t index, bool ran) {
     BENCH_CHECK(ran);
     if (++jobs.returned % 256 == 0) jobs.over = bench_now() > jobs.end;
@@ -48,6 +55,11 @@ BENCH_WORKLOAD(job) {
 }
 
 BENCH_WORKLOAD(job_on_one_cpu) {
+    keep_jobs_in_flight(size);
+}
+
+BENCH_WORKLOAD(longer_job) {
+    job_length = 30 * BENCH_US;
     keep_jobs_in_flight(size);
 }
 

@@ -268,6 +268,7 @@ static void open_pool(size_t in_flight) {
 
 static int64_t work(void *arg) {
     (void)arg;
+    do_job();
     return 1;
 }
 

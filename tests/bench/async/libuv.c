@@ -12,6 +12,7 @@ static void open_pool(size_t in_flight) {
 }
 
 static void work(uv_work_t *request) {
+    do_job();
     request->data = request;
 }
 
