@@ -14,8 +14,10 @@ void loop__objects_end(loop_t *loop);
 
 /* ---- task.c ---- */
 
-/* Ends the run if its budget is spent. */
-static inline void loop__check_budget(loop_t *loop) {
+/* Tells the observer that a callback has returned, and ends the run if its budget is spent. */
+static inline void loop__after_callback(loop_t *loop) {
+    if (LOOP__LIKELY(!(loop->attention & (LOOP__OBSERVED | LOOP__HAS_BUDGET)))) return;
+    if (loop__is_observed(loop)) loop->observer->end(loop);
     if (loop->attention & LOOP__HAS_BUDGET && loop__monotonic() >= loop->budget_end) {
         loop->attention |= LOOP__STOPPING;
     }
@@ -82,6 +84,13 @@ void loop__mail_collect(loop_t *loop);
 
 /* Whether a sender with keep_alive is out, or something posted has not been collected. */
 bool loop__mail_expected(const loop_t *loop);
+
+/* Gives the posts that a node of the task queue has yet to run, and their number: 0 for a node that
+ * is anything else. */
+size_t loop__posts_in(const struct loop__node *node, const struct loop__call **posts);
+
+/* How many senders with keep_alive are out. */
+size_t loop__keepers(const loop_t *loop);
 
 /* Refuses further posts. A layer's nodes still come through. */
 void loop__mailbox_close(loop_t *loop);

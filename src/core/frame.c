@@ -18,8 +18,15 @@ static void withdraw(loop_t *loop, struct loop__object *object) {
     if (loop__list_empty(&loop->frames)) loop->attention &= ~(unsigned)LOOP__HAS_FRAMES;
 }
 
+static void describe(const loop_t *loop, const struct loop__object *object,
+                     struct loop__description *description) {
+    (void)loop;
+    description->fn = object->layer_fn;
+    description->deadline = ((const struct request *)object)->deadline;
+}
+
 static const struct loop__kind frame_kind = {
-    .name = "frame", .wind_down = withdraw, .end = withdraw};
+    .name = "frame", .wind_down = withdraw, .end = withdraw, .describe = describe};
 
 loop_id loop_frame(loop_t *loop, loop_fn *fn, void *arg) {
     const int result = loop__admit(loop, fn != NULL);
@@ -52,10 +59,11 @@ bool loop__frames_run(loop_t *loop) {
     while (go_on && loop__frames_next(loop) <= start) {
         struct loop__object *object = &first_request(loop)->object;
         withdraw(loop, object);
-        loop__enter(loop, object);
+        loop__observe(loop, LOOP__FOR_FRAME, object);
+        loop->self = object;
         object->fn(loop, object->arg);
         if (loop__leave(loop)) loop__object_free(loop, object);
-        loop__check_budget(loop);
+        loop__after_callback(loop);
         go_on = loop__microtasks_run(loop);
     }
 

@@ -13,7 +13,14 @@ static void end(loop_t *loop, struct loop__object *object) {
     loop__roster_remove(hook->roster, &hook->link);
 }
 
-static const struct loop__kind hook_kind = {.name = "hook", .wind_down = end, .end = end};
+static void describe(const loop_t *loop, const struct loop__object *object,
+                     struct loop__description *description) {
+    (void)loop;
+    description->fn = object->layer_fn;
+}
+
+static const struct loop__kind hook_kind = {
+    .name = "hook", .wind_down = end, .end = end, .describe = describe};
 
 static loop_id add(loop_t *loop, struct loop__roster *roster, loop_fn *fn, void *arg) {
     const int result = loop__admit(loop, fn != NULL);
@@ -38,9 +45,11 @@ bool loop__hooks_run(loop_t *loop, struct loop__roster *hooks, bool all) {
     for (struct loop__link *link = loop__roster_first(hooks); link;
          link = loop__roster_next(hooks)) {
         struct loop__object *object = &LOOP__OWNER(link, struct hook, link)->object;
-        loop__enter(loop, object);
+        loop__observe(loop, LOOP__FOR_HOOK, object);
+        loop->self = object;
         object->fn(loop, object->arg);
         loop__leave(loop);
+        if (loop__is_observed(loop)) loop->observer->end(loop);
         if (!loop__microtasks_run(loop) && !all) return false;
     }
     return true;

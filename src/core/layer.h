@@ -4,7 +4,7 @@
 #define LOOP_LAYER_H
 
 #include "core/alarm.h"
-#include "core/state.h"
+#include "core/observer.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -31,11 +31,20 @@ struct loop__kind {
     /* What loop_close does, which may leave the object to end later. It may be NULL. */
     int (*close)(loop_t *loop, struct loop__object *object);
 
+    /* Says what a live object is, for an observer. It may be NULL. */
+    void (*describe)(const loop_t *loop, const struct loop__object *object,
+                     struct loop__description *description);
+
     bool refuses_cancel; /* and loop_on_end */
 };
 
 /* An object's flags. It is work while it is active and not exempt. */
-enum { LOOP__ACTIVE = 1, LOOP__EXEMPT = 2, LOOP__HAS_RELEASE = 4 };
+enum {
+    LOOP__ACTIVE = 1,
+    LOOP__EXEMPT = 2,
+    LOOP__HAS_RELEASE = 4,
+    LOOP__FOLLOWED = 8 | 16, /* two that are the observer's */
+};
 
 /* Tags that every loop gives alike. */
 enum { LOOP__TIMER_TAG = 1, LOOP__WATCHER_TAG };
@@ -43,10 +52,15 @@ enum { LOOP__TIMER_TAG = 1, LOOP__WATCHER_TAG };
 /* The number that stands for a kind in this loop's objects. */
 uint8_t loop__tag_of(loop_t *loop, const struct loop__kind *kind);
 
+/* Gives the page that the next slot is taken from, or NULL if there is no memory. */
+struct loop__page *loop__page_with_room(loop_t *loop);
+
 /* Gives an object with no flags, or NULL. With tag 0 it is private: no id finds it. */
 static inline void *loop__object_new(loop_t *loop, uint8_t tag, void *arg) {
-    struct loop__object *object = loop__slot_take(&loop->slots, &loop->blocks);
-    if (LOOP__UNLIKELY(!object)) return NULL;
+    struct loop__page *page = loop->page_at_hand;
+    if (LOOP__UNLIKELY(!page || !page->free)) page = loop__page_with_room(loop);
+    if (LOOP__UNLIKELY(!page)) return NULL;
+    struct loop__object *object = loop__slot_take(page);
     object->tag = tag;
     object->flags = 0;
     object->state = 0;
@@ -74,7 +88,8 @@ void loop__object_release(loop_t *loop, struct loop__object *object);
 /* Frees an object's slot, and sees to its `release`. */
 static inline void loop__object_free(loop_t *loop, struct loop__object *object) {
     loop->holds -= loop__is_work(object);
-    if (LOOP__UNLIKELY(object->flags & LOOP__HAS_RELEASE || object == loop->self)) {
+    if (LOOP__UNLIKELY(object->flags & (LOOP__HAS_RELEASE | LOOP__FOLLOWED) ||
+                       object == loop->self)) {
         loop__object_release(loop, object);
     }
     loop__slot_give(&loop->slots, &loop->blocks, object);
@@ -91,8 +106,10 @@ static inline int loop__find(const loop_t *loop, loop_id id, const struct loop__
 
 /* ---- Calling the program ---- */
 
-/* These two go around an object's callback. The second gives false if the object has ended. */
+/* These two go around an object's callback. The second gives false if the object has ended. The
+ * core's own objects give the observer an occasion of their own, and so set `self` themselves. */
 static inline void loop__enter(loop_t *loop, struct loop__object *object) {
+    loop__observe(loop, LOOP__FOR_LAYER, object);
     loop->self = object;
 }
 
@@ -187,6 +204,14 @@ int loop__watcher_refusal(const loop_t *loop, const struct loop__watcher *watche
 static inline void loop__watcher_prompt(loop_t *loop, struct loop__watcher *watcher) {
     if (!watcher->ready) loop__list_append(&loop->descriptors.ready, &watcher->ready_link);
     watcher->ready |= LOOP_READ;
+}
+
+/* For the `describe` of an object that has a watcher. NULL is fine. */
+static inline void loop__watcher_describe(const struct loop__watcher *watcher,
+                                          struct loop__description *description) {
+    if (!watcher) return;
+    description->fd = watcher->fd;
+    description->events = watcher->events;
 }
 
 /* Call it before closing the descriptor. NULL is fine. */

@@ -263,6 +263,13 @@ static void run_post(loop_t *loop, struct loop__node *node) {
     call.fn(loop, call.arg);
 }
 
+size_t loop__posts_in(const struct loop__node *node, const struct loop__call **posts) {
+    const struct batch *batch = (const struct batch *)node;
+    if (node->run != run_post || batch->fork_count != loop__fork_count) return 0;
+    *posts = &batch->posts[batch->done];
+    return (size_t)(batch->count - batch->done);
+}
+
 void loop__mail_collect(loop_t *loop) {
     struct loop__mailbox *mailbox = loop->mailbox;
     const loop_ns not_before = loop__has_ready(loop) ? 0 : mailbox->next_collection;
@@ -289,6 +296,10 @@ void loop__mail_collect(loop_t *loop) {
 /* A keeper posts before it leaves, so reading in this order misses nothing. */
 bool loop__mail_expected(const loop_t *loop) {
     return (loop->mailbox->keepers > 0 && !loop->closing) || loop->mailbox->has_mail;
+}
+
+size_t loop__keepers(const loop_t *loop) {
+    return loop->mailbox && !loop->closing ? loop->mailbox->keepers : 0;
 }
 
 void loop__mailbox_close(loop_t *loop) {

@@ -8,7 +8,20 @@ uint8_t loop__tag_of(loop_t *loop, const struct loop__kind *kind) {
     return tag;
 }
 
+struct loop__page *loop__page_with_room(loop_t *loop) {
+    struct loop__slots *slots = &loop->slots;
+    const bool has_room = slots->current && slots->current->free;
+    if (!has_room && !loop__slots_refill(slots, &loop->blocks)) return NULL;
+    if (loop__is_observed(loop)) {
+        loop->observer->made(loop, slots->current->free);
+    } else {
+        loop->page_at_hand = slots->current;
+    }
+    return slots->current;
+}
+
 void loop__object_release(loop_t *loop, struct loop__object *object) {
+    if (object->flags & LOOP__FOLLOWED) loop->observer->ended(loop, object);
     loop__release_fn *release =
         object->flags & LOOP__HAS_RELEASE ? loop__page_of(object)->releases[object->index] : NULL;
     if (object == loop->self) {

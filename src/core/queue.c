@@ -1,14 +1,6 @@
 /* The blocks behind a queue of calls. */
 #include "core/queue.h"
 
-enum { CHUNK_CALLS = LOOP__BLOCK_SIZE / sizeof(struct loop__call) - 1 };
-
-/* The link comes first, so the end of one chunk's calls is never the start of another's. */
-struct loop__chunk {
-    struct loop__chunk *next;
-    _Alignas(sizeof(struct loop__call)) struct loop__call calls[CHUNK_CALLS];
-};
-
 bool loop__queue_extend(struct loop__queue *queue, struct loop__blocks *pool) {
     struct loop__chunk *chunk = loop__block_take(pool);
     if (!chunk) return false;
@@ -16,7 +8,7 @@ bool loop__queue_extend(struct loop__queue *queue, struct loop__blocks *pool) {
     *(queue->oldest ? &queue->newest->next : &queue->oldest) = chunk;
     queue->newest = chunk;
     queue->tail = chunk->calls;
-    queue->tail_end = chunk->calls + CHUNK_CALLS;
+    queue->tail_end = chunk->calls + LOOP__CHUNK_CALLS;
     return true;
 }
 
@@ -29,7 +21,7 @@ static void free_oldest(struct loop__queue *queue, struct loop__blocks *pool) {
 void loop__queue_advance(struct loop__queue *queue, struct loop__blocks *pool) {
     if (queue->head) free_oldest(queue, pool);
     queue->head = queue->oldest->calls;
-    queue->head_end = queue->head + CHUNK_CALLS;
+    queue->head_end = queue->head + LOOP__CHUNK_CALLS;
 }
 
 void loop__queue_drop_calls(struct loop__queue *queue, struct loop__blocks *pool,

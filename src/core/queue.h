@@ -20,7 +20,13 @@ struct loop__node {
     const struct loop__call *position;
 };
 
-struct loop__chunk;
+enum { LOOP__CHUNK_CALLS = LOOP__BLOCK_SIZE / sizeof(struct loop__call) - 1 };
+
+/* The link comes first, so the end of one chunk's calls is never the start of another's. */
+struct loop__chunk {
+    struct loop__chunk *next;
+    _Alignas(sizeof(struct loop__call)) struct loop__call calls[LOOP__CHUNK_CALLS];
+};
 
 /* It starts zeroed. */
 struct loop__queue {
@@ -70,11 +76,17 @@ static inline bool loop__queue_before_mark(const struct loop__queue *queue) {
     return LOOP__LIKELY(queue->head != queue->marked_position) || queue->marked_node;
 }
 
+/* Gives the first entry if that is a node, and otherwise NULL. */
+static inline struct loop__node *loop__queue_first_node(const struct loop__queue *queue) {
+    struct loop__node *node = queue->first;
+    return LOOP__UNLIKELY(node) && node->position == queue->head ? node : NULL;
+}
+
 /* Runs the first entry of a queue that is not empty. */
 static LOOP__FAST void loop__queue_run_one(struct loop__queue *queue, struct loop__blocks *pool,
                                            loop_t *loop) {
-    struct loop__node *node = queue->first;
-    if (LOOP__UNLIKELY(node) && node->position == queue->head) {
+    struct loop__node *node = loop__queue_first_node(queue);
+    if (node) {
         queue->first = node->next;
         if (node == queue->marked_node) queue->marked_node = NULL;
         node->run(loop, node);

@@ -38,7 +38,15 @@ static void end(loop_t *loop, struct loop__object *object) {
     loop__set_active(loop, object, false);
 }
 
-static const struct loop__kind signal_kind = {.name = "signal", .wind_down = end, .end = end};
+static void describe(const loop_t *loop, const struct loop__object *object,
+                     struct loop__description *description) {
+    (void)loop;
+    description->fn = object->layer_fn;
+    description->signo = ((const struct watcher *)object)->signo;
+}
+
+static const struct loop__kind signal_kind = {
+    .name = "signal", .wind_down = end, .end = end, .describe = describe};
 
 int loop__signals_subscribe(loop_t *loop) {
     if (loop->signals->subscribed) return 0;
@@ -99,7 +107,8 @@ static bool deliver(loop_t *loop, loop_id id) {
         struct watcher *watcher = (struct watcher *)loop__slots_find(&loop->slots, id);
         if (!watcher || watcher->delivered == watcher->collected) return true;
         watcher->delivered++;
-        loop__enter(loop, &watcher->object);
+        loop__observe(loop, LOOP__FOR_SIGNAL, &watcher->object);
+        loop->self = &watcher->object;
         watcher->object.signal_fn(loop, watcher->signo, watcher->object.arg);
         loop__leave(loop);
         if (!loop__checkpoint(loop)) return false;

@@ -102,14 +102,8 @@ static inline struct loop__object *loop__slots_find(const struct loop__slots *sl
     return object && object->tag ? object : NULL;
 }
 
-/* Gives an untagged slot, or NULL. */
-static inline struct loop__object *loop__slot_take(struct loop__slots *slots,
-                                                   struct loop__blocks *pool) {
-    if (LOOP__UNLIKELY(!slots->current || !slots->current->free) &&
-        !loop__slots_refill(slots, pool)) {
-        return NULL;
-    }
-    struct loop__page *page = slots->current;
+/* Gives an untagged slot from a page that has room. */
+static inline struct loop__object *loop__slot_take(struct loop__page *page) {
     struct loop__object *object = page->free;
     page->free = object->next_free;
     page->used++;

@@ -15,6 +15,7 @@ enum {
     LOOP__HAS_MICROTASKS = 2,
     LOOP__HAS_BUDGET = 4,
     LOOP__HAS_FRAMES = 8,
+    LOOP__OBSERVED = 16,
 };
 
 /* For `now` and `host_deadline`: earlier than any time. */
@@ -52,6 +53,9 @@ struct loop {
     loop_ns host_deadline;
     loop_ns host_timer; /* what the backend was last told */
 
+    /* The slots' current page, or NULL, as it always is while the loop is observed. */
+    struct loop__page *page_at_hand;
+
     struct loop__slots slots;
     struct loop__blocks blocks;
     struct loop__agenda *agenda; /* made with the first timer */
@@ -76,6 +80,7 @@ struct loop {
 
     struct loop__mailbox *mailbox; /* made with the first sender */
     struct loop__link layers;
+    const struct loop__observer *observer; /* or NULL */
     unsigned turns_cut_short;
 
     struct loop__backend *backend; /* NULL only if a forked child could not open its own */

@@ -42,17 +42,23 @@ LINE_ALIGNED int loop_microtask(loop_t *loop, loop_fn *fn, void *arg) {
     return 0;
 }
 
+/* Here and below, the inner loop goes on while nothing needs attention. An observer always does, so
+ * it sees every entry, and costs none of them a test when it is absent. */
 bool loop__microtasks_drain(loop_t *loop) {
     while (!(loop->attention & LOOP__STOPPING) && !loop__queue_empty(&loop->microtasks)) {
-        loop__queue_run_one(&loop->microtasks, &loop->blocks, loop);
-        loop__check_budget(loop);
+        loop__observe(loop, LOOP__FOR_MICROTASK, NULL);
+        do {
+            loop__queue_run_one(&loop->microtasks, &loop->blocks, loop);
+        } while (!(loop->attention & (LOOP__STOPPING | LOOP__HAS_BUDGET | LOOP__OBSERVED)) &&
+                 !loop__queue_empty(&loop->microtasks));
+        loop__after_callback(loop);
     }
     if (loop__queue_empty(&loop->microtasks)) loop->attention &= ~(unsigned)LOOP__HAS_MICROTASKS;
     return !(loop->attention & LOOP__STOPPING);
 }
 
 bool loop__attend(loop_t *loop) {
-    loop__check_budget(loop);
+    loop__after_callback(loop);
     loop->frame_overran = false;
     if (!loop__microtasks_drain(loop)) return false;
     return !(loop->attention & LOOP__HAS_FRAMES) || loop__frames_run(loop);
@@ -60,8 +66,12 @@ bool loop__attend(loop_t *loop) {
 
 LINE_ALIGNED bool loop__tasks_run(loop_t *loop) {
     while (loop__queue_before_mark(&loop->tasks)) {
-        loop__queue_run_one(&loop->tasks, &loop->blocks, loop);
-        if (!loop__checkpoint(loop)) return false;
+        loop__observe(loop, LOOP__FOR_TASK, NULL);
+        do {
+            loop__queue_run_one(&loop->tasks, &loop->blocks, loop);
+        } while (LOOP__LIKELY(!loop->attention) && loop__queue_before_mark(&loop->tasks));
+        if (!loop->attention) break;
+        if (!loop__attend(loop)) return false;
     }
     return true;
 }
@@ -71,8 +81,12 @@ LINE_ALIGNED bool loop__tasks_run_ahead(loop_t *loop) {
     const loop_ns end = loop->now + RUN_AHEAD;
     unsigned stride = 1;
     while (!loop__queue_empty(&loop->tasks) && loop__monotonic() < end) {
-        for (unsigned left = stride; left > 0 && !loop__queue_empty(&loop->tasks); left--) {
-            loop__queue_run_one(&loop->tasks, &loop->blocks, loop);
+        for (unsigned left = stride; left > 0 && !loop__queue_empty(&loop->tasks);) {
+            loop__observe(loop, LOOP__FOR_TASK, NULL);
+            do {
+                loop__queue_run_one(&loop->tasks, &loop->blocks, loop);
+            } while (--left > 0 && LOOP__LIKELY(!loop->attention) &&
+                     !loop__queue_empty(&loop->tasks));
             if (!loop__checkpoint(loop)) return false;
         }
         if (stride < MOST_TASKS_UNTIMED) stride *= 2;

@@ -28,7 +28,17 @@ static void wind_down(loop_t *loop, struct loop__object *object) {
     loop__set_active(loop, object, false);
 }
 
-const struct loop__kind loop__timer_kind = {.name = "timer", .wind_down = wind_down, .end = cut};
+static void describe(const loop_t *loop, const struct loop__object *object,
+                     struct loop__description *description) {
+    (void)loop;
+    const struct loop__timer *timer = (const struct loop__timer *)object;
+    description->fn = object->layer_fn;
+    description->deadline = timer->alarm.deadline;
+    description->period = timer->period;
+}
+
+const struct loop__kind loop__timer_kind = {
+    .name = "timer", .wind_down = wind_down, .end = cut, .describe = describe};
 
 static LOOP__SLOW bool make_agenda(loop_t *loop) {
     loop->agenda = loop__allocate(&loop->allocator, sizeof *loop->agenda);
@@ -135,6 +145,7 @@ static loop_ns next_tick(const struct loop__timer *timer, loop_ns now) {
 }
 
 static LOOP__FAST void fire(loop_t *loop, struct loop__timer *timer) {
+    loop__observe(loop, LOOP__FOR_TIMER, &timer->object);
     loop__list_remove(&timer->alarm.link);
     if (!timer->object.tag) {
         timer->object.fn(loop, timer->object.arg);
@@ -145,7 +156,7 @@ static LOOP__FAST void fire(loop_t *loop, struct loop__timer *timer) {
     if (timer->period) {
         loop__agenda_insert(loop->agenda, &timer->alarm, next_tick(timer, loop->due));
     }
-    loop__enter(loop, &timer->object);
+    loop->self = &timer->object;
     timer->object.fn(loop, timer->object.arg);
     /* Arming it again would have given it a new order. */
     if (loop__leave(loop) && timer->alarm.order == order) loop__object_free(loop, &timer->object);

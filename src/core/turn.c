@@ -51,6 +51,11 @@ static bool has_callback(loop_t *loop) {
     return loop__has_ready(loop) || loop__timers_next(loop, loop->now) <= loop->now;
 }
 
+static LOOP__SLOW bool attend_after_wait(loop_t *loop) {
+    if (loop__is_observed(loop)) loop->observer->woke(loop);
+    return loop__microtasks_drain(loop);
+}
+
 /* The three ways to run. */
 enum manner { UNTIL_NO_WORK, ONCE, WHILE_READY };
 
@@ -69,8 +74,8 @@ static int turn(loop_t *loop, enum manner manner, loop_ns max_wait) {
         manner != WHILE_READY || has_callback(loop) || loop__frames_next(loop) <= loop->now;
 
     loop->turns_cut_short++;
-    if (!loop__microtasks_run(loop) || !run_hooks(loop, &loop->after_wait, false) ||
-        !dispatch(loop)) {
+    if ((loop->attention && !attend_after_wait(loop)) ||
+        !run_hooks(loop, &loop->after_wait, false) || !dispatch(loop)) {
         return STOPPED;
     }
     loop->turns_cut_short = 0;

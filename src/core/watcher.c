@@ -21,8 +21,15 @@ static void end(loop_t *loop, struct loop__object *object) {
     if (!loop->closing || loop->running) loop__descriptor_drop(loop, watcher->fd);
 }
 
+static void describe(const loop_t *loop, const struct loop__object *object,
+                     struct loop__description *description) {
+    (void)loop;
+    description->fn = object->layer_fn;
+    loop__watcher_describe((const struct loop__watcher *)object, description);
+}
+
 const struct loop__kind loop__watcher_kind = {
-    .name = "watcher", .wind_down = wind_down, .end = end};
+    .name = "watcher", .wind_down = wind_down, .end = end, .describe = describe};
 
 int loop__watcher_new(loop_t *loop, int fd, loop_fd_fn *fn, void *arg,
                       struct loop__watcher **watcher) {
@@ -104,8 +111,9 @@ bool loop__watchers_run(loop_t *loop) {
         watcher->ready = 0;
         if (!(events & watcher->events)) continue;
 
+        loop__observe(loop, LOOP__FOR_WATCHER, &watcher->object);
         const bool is_public = watcher->object.tag != 0;
-        if (is_public) loop__enter(loop, &watcher->object);
+        if (is_public) loop->self = &watcher->object;
         watcher->object.fd_fn(loop, watcher->fd, events, watcher->object.arg);
         if (is_public) loop__leave(loop);
         if (!loop__checkpoint(loop)) return false;
