@@ -157,18 +157,35 @@ static LOOP__SLOW int64_t await_interrupted(loop_t *loop, struct loop__coroutine
     return loop__future_consume(loop, future);
 }
 
+static LOOP__FAST int64_t await_found(loop_t *loop, struct loop__coroutine *self,
+                                      struct loop__future *future) {
+    if (is_at_hand(future)) return loop__future_consume(loop, future);
+    return sleep_on(loop, self, future, resume_by_future);
+}
+
+static LOOP__SLOW int64_t await_any(loop_t *loop, struct loop__coroutine *self,
+                                    loop_future handle) {
+    if (loop__futures_in_use(loop)->refusing) return await_interrupted(loop, self, handle);
+    struct loop__future *future = NULL;
+    const int64_t error = find_awaitable(loop, self, handle, &future);
+    return error < 0 ? error : await_found(loop, self, future);
+}
+
+/* Most of what is awaited is a future that is free to be taken, and cannot be part of a cycle. */
+static LOOP__FAST bool is_plain(const struct loop__futures *futures,
+                                const struct loop__future *future) {
+    return future && future->object.tag == futures->tag && !future->consumer &&
+           !futures->refusing && (loop__is_settled(future) || !future->operation->awaited);
+}
+
 int64_t loop_await(loop_t *loop, loop_future future) {
     if (!loop) return -EINVAL;
     struct loop__coroutine *self = running(loop);
     if (LOOP__UNLIKELY(!self)) return -EPERM;
-    if (LOOP__UNLIKELY(loop__futures_in_use(loop)->refusing))
-        return await_interrupted(loop, self, future);
-
-    struct loop__future *found = NULL;
-    const int64_t error = find_awaitable(loop, self, future, &found);
-    if (LOOP__UNLIKELY(error < 0)) return error;
-    if (is_at_hand(found)) return loop__future_consume(loop, found);
-    return sleep_on(loop, self, found, resume_by_future);
+    struct loop__future *found = (struct loop__future *)loop__slots_match(&loop->slots, future.id);
+    if (LOOP__LIKELY(is_plain(loop__futures_in_use(loop), found)))
+        return await_found(loop, self, found);
+    return await_any(loop, self, future);
 }
 
 int64_t loop_shield(loop_t *loop, loop_coroutine_fn *fn, void *arg) {
