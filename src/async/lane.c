@@ -26,6 +26,7 @@ struct worker {
 };
 
 /* Each group of members has cache lines of its own. */
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding) */
 struct loop__lane {
     /* The loop's, or constant. */
     loop_t *loop;

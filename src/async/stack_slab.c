@@ -85,6 +85,12 @@ static bool guard_next(struct loop__slab *slab) {
     return true;
 }
 
+/* The tops of stacks are their hottest part, and at one offset in their pages they would all fight
+ * for the same few sets of the cache. This leaves at least half of the first page. */
+static size_t stagger(unsigned place) {
+    return (size_t)(place % 8) * 256;
+}
+
 struct loop__stack *loop__stack_cut(struct loop__slabs *slabs, size_t size) {
     struct loop__slab *slab = open_slab(slabs, GUARD_SIZE + size);
     if (!slab) return NULL;
@@ -98,7 +104,7 @@ struct loop__stack *loop__stack_cut(struct loop__slabs *slabs, size_t size) {
     slabs->taken++;
 
     char *bottom = slab->start + place * slab->stride + GUARD_SIZE;
-    struct loop__stack *stack = (struct loop__stack *)(void *)(bottom + size) - 1;
+    struct loop__stack *stack = (struct loop__stack *)(void *)(bottom + size - stagger(place)) - 1;
     const unsigned id = loop__valgrind_add_stack(bottom, bottom + size);
     *stack = (struct loop__stack){.slab = slab, .bottom = bottom, .size = size, .valgrind_id = id};
     return stack;

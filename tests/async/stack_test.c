@@ -75,7 +75,7 @@ static uintptr_t first_frame;
 /* The first frame lies within a few kilobytes of the stack's top. */
 static void exit_if_in_guard(int signo, siginfo_t *info, void *context) {
     const uintptr_t depth = first_frame - (uintptr_t)info->si_addr;
-    _exit(depth > SMALL_STACK - 8 * KB && depth <= SMALL_STACK + GUARD ? 0 : 3);
+    _exit(depth > SMALL_STACK - 16 * KB && depth <= SMALL_STACK + GUARD ? 0 : 3);
 }
 
 static int recurse(size_t frame_size, int depth) {

@@ -27,11 +27,20 @@ template <coroutine<> (*body)(size_t)> static void round_of(size_t size) {
 }
 
 static coroutine<> keep_yielding(size_t size) {
-    for (; done < size; done++) co_await asio::post(context.get_executor(), asio::deferred);
+    for (size_t left = YIELDS / size; left > 0; left--, done++) {
+        co_await asio::post(context.get_executor(), asio::deferred);
+    }
+}
+
+static coroutine<> start_yielders(size_t size) {
+    for (size_t i = 0; i < size; i++) {
+        asio::co_spawn(context.get_executor(), keep_yielding(size), asio::detached);
+    }
+    co_return;
 }
 
 BENCH_WORKLOAD(yield) {
-    measure(round_of<keep_yielding>, size, size);
+    measure(round_of<start_yielders>, size, YIELDS);
 }
 
 static coroutine<size_t> give_one() {

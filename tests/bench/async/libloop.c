@@ -129,12 +129,21 @@ static void measure_body(loop_coroutine_fn *fn, size_t size, size_t operations) 
 
 static int64_t keep_yielding(loop_t *loop, void *arg) {
     (void)arg;
-    while (done < wanted && loop_await(loop, loop_yield(loop)) == 0) done++;
+    for (size_t left = YIELDS / wanted; left > 0; left--) {
+        const int64_t result = loop_await(loop, loop_yield(loop));
+        done += result == 0;
+    }
     return 0;
 }
 
+static void yield_round(size_t size) {
+    for (size_t i = 0; i < size; i++) start(keep_yielding, NULL);
+    run_loop();
+}
+
 BENCH_WORKLOAD(yield) {
-    measure_body(keep_yielding, size, size);
+    open_loop(size);
+    measure(yield_round, size, YIELDS);
 }
 
 static int64_t give_one(loop_t *loop, void *arg) {

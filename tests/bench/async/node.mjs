@@ -4,6 +4,7 @@ import { strictEqual } from "node:assert";
 import { main, measure } from "../harness/bench.mjs";
 
 const SPAWNS = 20000;
+const YIELDS = 100000;
 
 /** Times a round that gives how many operations it did, which must be that many.
  * @param {number} operations
@@ -97,10 +98,13 @@ await main({
         }),
 
     yield: (size) =>
-        measureChecked(size, async () => {
+        measureChecked(YIELDS, async () => {
             const settled = Promise.resolve();
             let done = 0;
-            for (; done < size; done++) await settled;
+            const keepYielding = async () => {
+                for (let left = YIELDS / size; left > 0; left--, done++) await settled;
+            };
+            await Promise.all(Array.from({ length: size }, keepYielding));
             return done;
         }),
 

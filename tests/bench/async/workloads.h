@@ -4,8 +4,8 @@
 
 #include "bench.h"
 
-/* The coroutines that a round of `spawn` starts. */
-enum { SPAWNS = 20000 };
+/* What a round of `spawn` or of `yield` does in all, however many coroutines share it. */
+enum { SPAWNS = 20000, YIELDS = 100000 };
 
 /* Each operation counts itself here. */
 static size_t done;
