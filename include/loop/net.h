@@ -30,8 +30,9 @@ extern "C" {
 
 /* Gives a stream. A name is looked up on the pool, and its addresses race as in RFC 8305: the
  * families take turns, and the next attempt starts when one fails or after 250 ms. If all fail, the
- * result is the first error that says more than that an address is out of reach. A Unix socket
- * whose backlog is full is tried until it has room. For a time limit, use loop_timeout. */
+ * result is the first error that says more than that an address is out of reach. On Linux, a Unix
+ * socket whose backlog is full is tried until it has room; other systems refuse. For a time limit,
+ * use loop_timeout. In a forked child, the parent's attempts give -ECANCELED. */
 LOOP_FUTURE_API loop_future loop_connect(loop_t *loop, const char *address);
 
 /* ---- Listening ---- */
@@ -45,7 +46,8 @@ typedef struct loop_listen_options {
      * Linux and FreeBSD spread connections among them. On a Unix socket it is -EINVAL. */
     bool reuse_port;
 
-    /* A socket file's permissions, such as 0660. By default the umask decides. */
+    /* A socket file's permissions, such as 0660. By default the umask decides. An abstract name
+     * has none, and gives -EINVAL. */
     unsigned file_mode;
 
     /* For each accepted stream. */
@@ -62,17 +64,18 @@ typedef struct loop_listen_options {
  * loop_cancel and loop_free all end the listener and remove its file, unless another has taken the
  * name or the process is a forked child.
  *
- * A listener is work while something accepts from it. That is one callback, one loop_serve, or any
- * number of futures; to mix them is -EBUSY. When descriptors or memory run out it reports that, at
- * most once a second, leaves connections with the kernel, and tries again after a pause. */
+ * Connections go to one callback, one loop_serve, or any number of futures; to mix them is -EBUSY.
+ * With a callback the listener is work, and otherwise its futures are. When descriptors or memory
+ * run out it reports that, at most once a second, and tries again after a pause. */
 LOOP_API loop_id loop_listen(loop_t *loop, const char *address, const loop_listen_options *options);
 
 /* Gives the next connection's stream, or -ECANCELED if the listener ends. A shortage goes to the
  * error handler, and the future goes on waiting. */
 LOOP_FUTURE_API loop_future loop_accept(loop_t *loop, loop_id listener);
 
-/* `stream` is the callback's to close, or is an error. After -EMFILE, -ENFILE, -ENOBUFS and -ENOMEM
- * the listener recovers by itself. After any other error the callback is removed. */
+/* `stream` is the callback's to close, or is an error. The listener recovers by itself, unless its
+ * descriptor has been shut down or closed: then the error is -EINVAL, -EBADF or -ENOTSOCK, and the
+ * callback is removed. */
 typedef void loop_accept_fn(loop_t *loop, loop_id stream, void *arg);
 
 /* Starts calling fn for each connection, or replaces the earlier callback. `arg` is also what
@@ -137,8 +140,8 @@ LOOP_API bool loop_address_equal(const loop_address *a, const loop_address *b);
  * They use the system's resolver, on a lane of the pool that is theirs alone. Neither an interrupt
  * nor loop_free waits for a resolver that is slow. */
 
-/* Finds a name's addresses, best first, and gives how many it stored: from 1 to `capacity`, and at
- * most 32. The port may be left out, and is then 0. */
+/* Finds a name's addresses, best first with the families taking turns, and gives how many it
+ * stored: from 1 to `capacity`, and at most 32. The port may be left out, and is then 0. */
 LOOP_FUTURE_API loop_future loop_lookup(loop_t *loop, const char *name, loop_address *addresses,
                                         size_t capacity);
 

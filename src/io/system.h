@@ -1,0 +1,43 @@
+/* What differs between systems' sockets. Those that can fail give -errno. */
+#ifndef LOOP_SYSTEM_H
+#define LOOP_SYSTEM_H
+
+#include <loop/net.h>
+
+#include <errno.h>
+
+static inline int loop__set_option(int fd, int level, int name, int value) {
+    return setsockopt(fd, level, name, &value, sizeof value) < 0 ? -errno : 0;
+}
+
+/* Both give a descriptor that is non-blocking, close-on-exec and above 2. With `is_tcp`, the
+ * listener must have TCP_NODELAY, and the connection will. */
+int loop__open_socket(int family, int type);
+int loop__accept(int listener, bool is_tcp);
+
+/* Lets sockets share a port, and its load if the system can do that. */
+int loop__share_port(int fd);
+
+/* Keeps from a socket the multicast of groups that only other sockets have joined. */
+void loop__hear_own_groups(int fd, int family);
+
+void loop__address_set_size(loop_address *address, size_t size);
+
+extern const bool loop__has_abstract_names;
+
+/* Whether a code of getaddrinfo's that POSIX lacks says that the name has no address. */
+bool loop__means_no_address(int code);
+
+struct loop__message {
+    struct msghdr header;
+    unsigned size; /* of what was received */
+};
+
+/* How many messages one system call can carry. */
+extern const unsigned loop__messages_per_call;
+
+/* Each makes one call, and gives how many messages it carried, which is at least 1. */
+int loop__receive_messages(int fd, struct loop__message *messages, unsigned count);
+int loop__send_messages(int fd, struct loop__message *messages, unsigned count);
+
+#endif
