@@ -1,0 +1,108 @@
+/* A chat room: each line goes to every other guest. Try `chat :7000` and two `nc localhost 7000`.
+ *
+ * Nobody waits for a slow guest. One who falls a megabyte behind is disconnected. */
+#include <loop/net.h>
+
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const loop_listen_options options = {
+    .limits = {.most_unsent = 1 << 20, .most_unread = 64 << 10},
+};
+
+/* The guests are a ring, in which the room itself is a link. */
+struct guest {
+    struct guest *previous, *next;
+    loop_id stream;
+    char name[32];
+};
+
+static struct guest room = {.previous = &room, .next = &room};
+
+/* A guest whose write fails hears of it in on_input. */
+static void say(loop_t *loop, const struct guest *speaker, const char *text, size_t size) {
+    for (const struct guest *guest = room.next; guest != &room; guest = guest->next) {
+        if (guest == speaker) continue;
+        loop_printf(loop, guest->stream, "%s: ", speaker->name);
+        loop_write(loop, guest->stream, text, size);
+        loop_write(loop, guest->stream, "\n", 1);
+    }
+}
+
+static size_t on_input(loop_t *loop, loop_id stream, const char *data, size_t size, int status,
+                       void *guest) {
+    if (status <= 0) {
+        if (status == 0 && size > 0) say(loop, guest, data, size); /* it lacked its newline */
+        loop_close(loop, stream);
+        return size;
+    }
+    const char *end = memchr(data, '\n', size);
+    if (!end) return 0;
+    size_t length = (size_t)(end - data);
+    say(loop, guest, data, length);
+    return length + 1;
+}
+
+static void leave(void *arg) {
+    struct guest *guest = arg;
+    guest->previous->next = guest->next;
+    guest->next->previous = guest->previous;
+    free(guest);
+}
+
+static void welcome(loop_t *loop, loop_id stream, void *arg) {
+    unsigned long *arrivals = arg;
+    struct guest *guest = malloc(sizeof *guest);
+    int result = guest ? loop_read_start(loop, stream, on_input, guest) : -ENOMEM;
+    if (result == 0) result = loop_on_end(loop, stream, leave);
+    if (result < 0) {
+        fprintf(stderr, "chat: cannot take a guest: %s\n", loop_strerror(result));
+        loop_cancel(loop, stream);
+        free(guest);
+        return;
+    }
+    *guest = (struct guest){.previous = room.previous, .next = &room, .stream = stream};
+    room.previous->next = guest;
+    room.previous = guest;
+    snprintf(guest->name, sizeof guest->name, "guest %lu", ++*arrivals);
+    loop_printf(loop, stream, "Welcome, %s.\n", guest->name);
+}
+
+static void stop(loop_t *loop, int signo, void *arg) {
+    (void)signo, (void)arg;
+    loop_stop(loop);
+}
+
+static int64_t serve(loop_t *loop, const char *address) {
+    unsigned long arrivals = 0;
+    char name[LOOP_ADDRESS_SIZE];
+    loop_id listener = loop_listen(loop, address, &options);
+    int64_t result = loop_accept_start(loop, listener, welcome, &arrivals);
+    if (result >= 0) result = loop_signal(loop, SIGINT, stop, NULL);
+    if (result >= 0) result = loop_signal(loop, SIGTERM, stop, NULL);
+    if (result >= 0) result = loop_local_address(loop, listener, name, sizeof name);
+    if (result < 0) return result;
+
+    printf("listening on %s\n", name);
+    fflush(stdout);
+    return loop_run(loop);
+}
+
+int main(int argc, char **argv) {
+    if (argc != 2) {
+        fputs("usage: chat ADDRESS\n", stderr);
+        return 2;
+    }
+    loop_t *loop = loop_new(NULL);
+    if (!loop) {
+        perror("chat");
+        return 1;
+    }
+    int64_t result = serve(loop, argv[1]);
+    if (result < 0) fprintf(stderr, "chat: %s: %s\n", argv[1], loop_strerror(result));
+    loop_free(loop);
+    return result < 0;
+}

@@ -1,0 +1,48 @@
+/* An echo server with a coroutine for each client. Try `echo_await :7000` and `nc localhost 7000`.
+ *
+ * A client that sends without reading is not read until it catches up, so memory stays bounded. */
+#include <loop/coroutine.h>
+#include <loop/net.h>
+
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+
+static int64_t echo(loop_t *loop, loop_id client, void *arg) {
+    (void)arg;
+    char buffer[16384];
+    for (;;) {
+        int64_t size = loop_await(loop, loop_read(loop, client, buffer, sizeof buffer));
+        if (size <= 0) return size;
+        loop_write(loop, client, buffer, (size_t)size); /* a failure shows in the next read */
+    }
+}
+
+static void stop(loop_t *loop, int signo, void *arg) {
+    (void)signo, (void)arg;
+    loop_stop(loop);
+}
+
+static int64_t serve(loop_t *loop, void *address) {
+    char name[LOOP_ADDRESS_SIZE];
+    loop_id listener = loop_listen(loop, address, NULL);
+    int64_t result = loop_local_address(loop, listener, name, sizeof name);
+    if (result >= 0) result = loop_signal(loop, SIGINT, stop, NULL);
+    if (result >= 0) result = loop_signal(loop, SIGTERM, stop, NULL);
+    if (result < 0) return result;
+
+    printf("listening on %s\n", name);
+    fflush(stdout);
+    return loop_await(loop, loop_serve(loop, listener, echo, NULL));
+}
+
+int main(int argc, char **argv) {
+    if (argc != 2) {
+        fputs("usage: echo_await ADDRESS\n", stderr);
+        return 2;
+    }
+    int64_t result = loop_main(NULL, serve, argv[1]);
+    if (result == -ECANCELED) return 0; /* stopped by a signal */
+    fprintf(stderr, "echo_await: %s: %s\n", argv[1], loop_strerror(result));
+    return 1;
+}
