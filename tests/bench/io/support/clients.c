@@ -1,0 +1,184 @@
+/* Many connections that send one request and expect one reply. */
+#include "clients.h"
+
+#include <errno.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <unistd.h>
+
+enum { MOST_SAMPLES = 1 << 20, MOST_EVENTS = 256 };
+
+struct client {
+    int fd;
+    bool echoes; /* it is the far end of a proxy's connection */
+    size_t sent, received;
+    int64_t began;
+    struct client *next_resting;
+};
+
+static struct plan plan;
+static struct sockaddr_in address;
+static int set;
+static struct client *clients, *first_resting, *last_resting;
+static size_t to_begin, under_way;
+static char input[256 << 10];
+
+static double *latencies;
+static size_t latency_count;
+
+/* Edge-triggered, so that no request changes the set. */
+static void watch(int fd, struct client *client) {
+    struct epoll_event event = {.events = EPOLLIN | EPOLLOUT | EPOLLRDHUP | EPOLLET,
+                                .data.ptr = client};
+    BENCH_CHECK(epoll_ctl(set, EPOLL_CTL_ADD, fd, &event) == 0);
+}
+
+/* One that lasts ends with a reset, which leaves no port waiting. */
+static void dial(struct client *client) {
+    const int on = 1;
+    const struct linger linger = {.l_onoff = !plan.reconnects};
+    int fd = client->fd = socket(AF_INET, SOCK_STREAM, 0);
+    BENCH_CHECK(fd >= 0 && setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on) == 0);
+    BENCH_CHECK(setsockopt(fd, SOL_SOCKET, SO_LINGER, &linger, sizeof linger) == 0);
+    BENCH_CHECK(connect(fd, (const struct sockaddr *)&address, sizeof address) == 0);
+    watch(fd, client);
+}
+
+static void transmit(struct client *client) {
+    if (client->sent == plan.request_size) return;
+    ssize_t count = send(client->fd, plan.request + client->sent, plan.request_size - client->sent,
+                         MSG_DONTWAIT | MSG_NOSIGNAL);
+    BENCH_CHECK(count > 0 || errno == EAGAIN);
+    if (count > 0) client->sent += (size_t)count;
+}
+
+static void rest(struct client *client) {
+    client->next_resting = NULL;
+    *(first_resting ? &last_resting->next_resting : &first_resting) = client;
+    last_resting = client;
+}
+
+/* The connection that has rested longest goes next. */
+static struct client *enlist(void) {
+    struct client *client = first_resting;
+    first_resting = client->next_resting;
+    client->began = bench_now();
+    if (client->fd < 0) dial(client);
+    client->received = 0;
+    client->sent = plan.request_size;
+    to_begin--;
+    under_way++;
+    return client;
+}
+
+static void begin_exchanges(void) {
+    while (to_begin > 0 && under_way < (plan.one_speaker ? 1 : plan.at_once)) {
+        struct client *client = enlist();
+        while (plan.one_speaker && first_resting) client = enlist();
+        client->sent = 0;
+        transmit(client);
+    }
+}
+
+static void end_exchange(struct client *client) {
+    BENCH_CHECK(client->received == plan.reply_size);
+    if (latency_count < MOST_SAMPLES) {
+        latencies[latency_count++] = (double)(bench_now() - client->began) / BENCH_US;
+    }
+    if (plan.reconnects) {
+        close(client->fd);
+        client->fd = -1;
+    }
+    under_way--;
+    rest(client);
+    begin_exchanges();
+}
+
+static void receive(struct client *client, bool ending) {
+    const size_t before = client->received;
+    ssize_t count = 0;
+    do {
+        count = recv(client->fd, input, sizeof input, MSG_DONTWAIT);
+        if (count < 0 && errno == EAGAIN) break;
+        BENCH_CHECK(count > 0 || (count == 0 && plan.server_closes));
+        size_t size = (size_t)count;
+        BENCH_CHECK(size <= plan.reply_size - client->received);
+        BENCH_CHECK(memcmp(input, plan.reply + client->received, size) == 0);
+        client->received += size;
+    } while (count == sizeof input || (ending && count > 0));
+    const bool complete = before < plan.reply_size && client->received == plan.reply_size;
+    if (plan.server_closes ? count == 0 : complete) end_exchange(client);
+}
+
+static void echo(const struct client *client) {
+    ssize_t count = recv(client->fd, input, sizeof input, MSG_DONTWAIT);
+    if (count < 0 && errno == EAGAIN) return;
+    BENCH_CHECK(count > 0 && send(client->fd, input, (size_t)count, MSG_NOSIGNAL) == count);
+}
+
+static void accept_echoers(void) {
+    const struct linger linger = {.l_onoff = 1};
+    for (int fd = 0; (fd = accept(plan.echo_listener, NULL, NULL)) >= 0;) {
+        BENCH_CHECK(setsockopt(fd, SOL_SOCKET, SO_LINGER, &linger, sizeof linger) == 0);
+        struct client *client = bench_allocate(1, sizeof *client);
+        *client = (struct client){.fd = fd, .echoes = true};
+        watch(fd, client);
+    }
+    BENCH_CHECK(errno == EAGAIN);
+}
+
+static void exchange(size_t count) {
+    to_begin = count;
+    begin_exchanges();
+    while (under_way > 0) {
+        struct epoll_event events[MOST_EVENTS];
+        int ready = epoll_wait(set, events, MOST_EVENTS, 0);
+        for (int i = 0; i < ready; i++) {
+            struct client *client = events[i].data.ptr;
+            if (!client) {
+                accept_echoers();
+            } else if (client->echoes) {
+                echo(client);
+            } else {
+                transmit(client);
+                if (events[i].events & EPOLLIN) receive(client, events[i].events & EPOLLRDHUP);
+            }
+        }
+    }
+}
+
+void clients_open(const struct plan *wanted, int port) {
+    plan = *wanted;
+    address = (struct sockaddr_in){.sin_family = AF_INET,
+                                   .sin_port = htons((uint16_t)port),
+                                   .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    set = epoll_create1(0);
+    latencies = bench_allocate(MOST_SAMPLES, sizeof *latencies);
+    clients = bench_allocate(plan.connections, sizeof *clients);
+    for (size_t i = 0; i < plan.connections; i++) {
+        clients[i].fd = -1;
+        rest(&clients[i]);
+    }
+    if (plan.echo_listener) watch(plan.echo_listener, NULL);
+    exchange(plan.connections);
+}
+
+void clients_measure(const struct server *server) {
+    enum { MOST_ROUNDS = 8192 };
+    static double costs[MOST_ROUNDS];
+    size_t rounds = 0;
+    const size_t operations = plan.exchanges * plan.operations;
+    for (latency_count = 0; rounds < MOST_ROUNDS && bench_round(); rounds++) {
+        if (rounds == 1) latency_count = 0; /* the first warms up */
+        int64_t before = server_cpu_ns(server);
+        bench_start();
+        exchange(plan.exchanges);
+        bench_stop(operations);
+        costs[rounds] = (double)(server_cpu_ns(server) - before) / (double)operations;
+    }
+    bench_report("server_ns", bench_quantile(costs + 1, rounds - 1, 0.5));
+    bench_report("p99_us", bench_quantile(latencies, latency_count, 0.99));
+    bench_report("p999_us", bench_quantile(latencies, latency_count, 0.999));
+}

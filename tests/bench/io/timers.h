@@ -1,0 +1,34 @@
+/* An echo server among many timers. Each request pushes one back, and one that expires starts
+ * again.
+ */
+#ifndef TIMERS_H
+#define TIMERS_H
+
+#include "services.h"
+
+/* Makes the loop, and that many timers for it. */
+static void open_timers(size_t count);
+
+/* Starts or moves a timer. When it expires, it is set to TIMEOUT_MS. */
+static void set_timer(size_t index, int64_t milliseconds);
+
+static size_t timer_count;
+
+static size_t echo_and_push_back(connection client, const char *data, size_t size) {
+    set_timer(bench_random(timer_count), TIMEOUT_MS);
+    return echo(client, data, size);
+}
+
+static void serve_among_timers(const struct server_settings *settings) {
+    timer_count = settings->timers;
+    open_timers(timer_count);
+    for (size_t i = 0; i < timer_count; i++) set_timer(i, (int64_t)bench_random(TIMEOUT_MS));
+    serve(settings);
+}
+
+BENCH_WORKLOAD(timers) {
+    service = echo_and_push_back;
+    load_timers(serve_among_timers, size);
+}
+
+#endif
