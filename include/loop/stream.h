@@ -34,8 +34,9 @@ extern "C" {
 /* ---- Making a stream ---- */
 
 /* Makes a stream that owns fd: a connected stream socket, a pipe, a terminal or a file. The flags
- * of fd's open file are never changed. Files are read and written on the loop's thread. If this
- * call fails, fd is still the caller's. Any other kind of socket is -EPROTOTYPE. */
+ * of fd's open file are never changed, so a pipe or terminal may be opened again in its place.
+ * Above 2, fd becomes close-on-exec. Files are read and written on the loop's thread. If this call
+ * fails, fd is still the caller's. Any other kind of socket is -EPROTOTYPE. */
 LOOP_API loop_id loop_stream_adopt(loop_t *loop, int fd);
 
 /* The same, on a duplicate of a descriptor that others use too, such as standard input or output.
@@ -58,15 +59,15 @@ LOOP_API int loop_stream_disown(loop_t *loop, loop_id stream);
 /* Zero means the default. */
 typedef struct loop_stream_limits {
     /* Above this many unsent bytes loop_drain waits, and a stream that came from a listener is not
-     * read, until its peer catches up. The default is 64 KB. */
+     * read, until its peer catches up. The default is 64 KB. It is kept below most_unsent. */
     size_t high_mark;
 
     /* A write of any size is taken while fewer bytes than this are unsent. Otherwise the stream
      * fails with -ENOBUFS. The default is 16 MB. */
     size_t most_unsent;
 
-    /* If a data callback leaves more than this unconsumed, the stream fails with -EMSGSIZE. The
-     * default is 1 MB. */
+    /* If a data callback waits for more with more than this unconsumed, the stream fails with
+     * -EMSGSIZE. The default is 1 MB. */
     size_t most_unread;
 
     /* If no byte is read or sent for this long, the stream fails with -ETIMEDOUT. The time counts
@@ -116,7 +117,8 @@ typedef size_t loop_data_fn(loop_t *loop, loop_id stream, const char *data, size
 /* Starts calling fn, or replaces the earlier callback. `arg` is also what loop_on_end releases. */
 LOOP_API int loop_read_start(loop_t *loop, loop_id stream, loop_data_fn *fn, void *arg);
 
-/* Holds the callback back, and lets it go on. Without one, both give -EINVAL. */
+/* Holds the callback back, and lets it go on, starting with what it has not consumed. Without one,
+ * both give -EINVAL. */
 LOOP_API int loop_read_pause(loop_t *loop, loop_id stream);
 LOOP_API int loop_read_resume(loop_t *loop, loop_id stream);
 
@@ -160,7 +162,12 @@ LOOP_API int loop_shutdown(loop_t *loop, loop_id stream);
  *
  * Closing a socket on unread input would reset it and lose the reply. So input is discarded until
  * the peer closes, or has everything and is quiet for half a second. After 30 s without progress a
- * socket is aborted. Until then the id is good for loop_cancel and loop_keep_alive.
+ * socket is aborted; any other stream has only its idle timeout. Until then the id is good for
+ * loop_cancel and loop_keep_alive. With no memory to wait, the stream ends at once and this gives
+ * -ENOMEM.
+ *
+ * A socket's writing side ends for every process that has it. To hand a connection over, use
+ * loop_stream_disown.
  *
  * If output to a file or terminal is lost, the error handler is told. This call also closes
  * listeners and datagram sockets. */

@@ -28,6 +28,16 @@ static int socket_flags(int fd, bool blocking) {
            (blocking && !loop__send_can_decline ? LOOP__MAY_BLOCK : 0);
 }
 
+static int device_flags(int fd, dev_t device) {
+    char name[PATH_MAX];
+    if (isatty(fd)) {
+        const bool is_master = ptsname_r(fd, name, sizeof name) == 0;
+        return LOOP__MAY_BLOCK | LOOP__TERMINAL | (is_master ? LOOP__MASTER : 0);
+    }
+    struct stat null;
+    return stat("/dev/null", &null) == 0 && null.st_rdev == device ? 0 : LOOP__MAY_BLOCK;
+}
+
 static int flags_of(int fd, int status) {
     struct stat file;
     if (fstat(fd, &file) < 0) return -errno;
@@ -36,8 +46,8 @@ static int flags_of(int fd, int status) {
 
     const int access = status & O_ACCMODE;
     /* Whoever shares the open file may clear O_NONBLOCK at any time, so it is not relied on. */
-    return (S_ISFIFO(file.st_mode) ? LOOP__PIPE : 0) |
-           (S_ISFIFO(file.st_mode) || S_ISCHR(file.st_mode) ? LOOP__MAY_BLOCK : 0) |
+    return (S_ISFIFO(file.st_mode) ? LOOP__PIPE | LOOP__MAY_BLOCK : 0) |
+           (S_ISCHR(file.st_mode) ? device_flags(fd, file.st_rdev) : 0) |
            (access == O_WRONLY ? LOOP__NO_READING : 0) |
            (access == O_RDONLY ? LOOP__NO_WRITING : 0);
 }
@@ -48,7 +58,8 @@ static int flags_of(int fd, int status) {
 static int reopen(int fd, int status, int flags) {
     if (flags & LOOP__PIPE) return flags & LOOP__NO_READING ? loop__reopen_pipe(fd) : -1;
     char name[PATH_MAX];
-    if (!(flags & LOOP__MAY_BLOCK) || ttyname_r(fd, name, sizeof name) != 0 || ptsname(fd)) {
+    if (!(flags & LOOP__TERMINAL) || flags & LOOP__MASTER ||
+        ttyname_r(fd, name, sizeof name) != 0) {
         return -1;
     }
     const int mode = (status & O_ACCMODE) | O_NONBLOCK | O_NOCTTY | O_CLOEXEC;
@@ -75,6 +86,8 @@ static loop_id make(loop_t *loop, int fd, bool borrowed) {
         loop__stream_open(loop, own, (uint32_t)flags | (borrowed ? LOOP__SHARED : 0U));
     if (own != fd && stream < 0) close(own);
     if (own != fd && stream > 0 && !borrowed) close(fd);
+    /* A copy in a program that the host starts would keep the peer from seeing the end. */
+    if (own == fd && stream > 0 && fd > STDERR_FILENO) fcntl(fd, F_SETFD, FD_CLOEXEC);
     return stream;
 }
 

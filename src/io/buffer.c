@@ -42,7 +42,7 @@ static void give(struct loop__buffers *pool, struct loop__buffer *buffer) {
 }
 
 /* Bytes are moved only when as many have been consumed, or to a buffer with room for as many
- * again, so each is moved a bounded number of times on average. */
+ * again besides `more`, so each is moved a bounded number of times on average. */
 char *loop__buffer_reserve(struct loop__buffers *pool, struct loop__buffer **buffer, size_t more) {
     struct loop__buffer *old = *buffer;
     if (old && old->capacity - old->end >= more) return old->bytes + old->end;
@@ -50,7 +50,7 @@ char *loop__buffer_reserve(struct loop__buffers *pool, struct loop__buffer **buf
     const size_t size = loop__buffer_size(old);
     if (more > SIZE_MAX / 4 || size > SIZE_MAX / 4) return NULL;
     const bool slides = old && old->start >= size && old->capacity - size >= more;
-    struct loop__buffer *roomy = slides ? old : take(pool, size + (more > size ? more : size));
+    struct loop__buffer *roomy = slides ? old : take(pool, 2 * size + more);
     if (!roomy) return NULL;
 
     if (old) memcpy(roomy->bytes, loop__buffer_data(old), size);

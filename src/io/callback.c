@@ -45,7 +45,11 @@ static bool deliver(loop_t *loop, struct loop__stream *stream, struct delivery *
         if (!first && !loop__slots_find(&loop->slots, id)) return false;
         if (!go_on || !is_listening(stream)) break;
 
+        /* A callback that has just taken over is shown the data, in the next turn, before the end.
+         */
         const bool last = !delivery->unseen;
+        if (last && delivery->size > 0 && stream->flags & LOOP__UNSEEN) break;
+
         loop_data_fn *fn = (loop_data_fn *)stream->object.layer_fn;
         if (last) stream->object.state = LOOP__NO_READER;
         loop__stream_unset(stream, LOOP__UNSEEN);
@@ -75,9 +79,11 @@ static LOOP__SLOW void keep_rest(loop_t *loop, struct loop__stream *stream,
         loop__stream_break(loop, stream, -ENOMEM);
     }
 
+    /* The input grows only for a callback that has seen it all and is waiting for more. */
+    const bool waits_for_more = stream->object.state == LOOP__CALLBACK_READER &&
+                                !(stream->flags & (LOOP__UNSEEN | LOOP__PAUSED));
     const size_t most = stream->extra ? stream->extra->most_unread : LOOP__MOST_UNREAD;
-    if (!(stream->flags & LOOP__UNSEEN) && delivery->size > most)
-        loop__stream_break(loop, stream, -EMSGSIZE);
+    if (waits_for_more && delivery->size > most) loop__stream_break(loop, stream, -EMSGSIZE);
 }
 
 void loop__callback_serve(loop_t *loop, struct loop__stream *stream) {
@@ -103,6 +109,11 @@ int loop_read_start(loop_t *loop, loop_id stream, loop_data_fn *fn, void *arg) {
     if (result == 0) result = loop__prepare_shared_buffer(loop);
     if (result < 0) return result;
 
+    /* Showing a callback the same input each time that it renews itself would never end. */
+    if (found->object.state == LOOP__CALLBACK_READER && !(found->flags & LOOP__PAUSED) &&
+        found->object.layer_fn == (void (*)(void))fn && found->object.arg == arg) {
+        return 0;
+    }
     found->object.layer_fn = (void (*)(void))fn;
     found->object.arg = arg;
     loop__reader_begin(loop, found, LOOP__CALLBACK_READER);

@@ -25,17 +25,20 @@ static void finish(loop_t *loop, struct loop__stream *stream, int outcome, bool 
     loop__list_init(&closers);
     if (stream->extra) loop__list_splice(&closers, &stream->extra->closers);
 
+    bool lost = stream->output || stream->flags & LOOP__LOST_OUTPUT;
     const int fd = loop__stream_dismantle(loop, stream);
     if (reset && (stream->flags & (LOOP__SOCKET | LOOP__SHARED)) == LOOP__SOCKET) {
         setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1},
                    sizeof(struct linger));
     }
     /* A file system may report a failed write only now. */
-    if (fd >= 0 && close(fd) < 0 && errno != EINTR && outcome == 0) outcome = -errno;
+    if (fd >= 0 && close(fd) < 0 && errno != EINTR && outcome == 0) {
+        outcome = -errno;
+        lost = stream->flags & LOOP__WROTE;
+    }
 
     /* A socket's or a pipe's peer may leave as it likes, which is no fault of the program's. */
-    const bool is_loss = outcome < 0 && stream->flags & LOOP__WROTE &&
-                         !(stream->flags & LOOP__SOCKET) && outcome != -EPIPE;
+    const bool is_loss = lost && !(stream->flags & LOOP__SOCKET) && outcome != -EPIPE;
     if (is_loss && outcome != -ECANCELED && loop__list_empty(&closers)) report_loss(loop, outcome);
     loop__waiters_settle(loop, &closers, outcome);
 }
@@ -96,6 +99,8 @@ static void tick(loop_t *loop, void *arg) {
     }
     extra->heard = false;
     loop__timer_set(loop, extra->timer, loop_clock(loop) + TICK);
+    /* A slow reader makes room long before the kernel announces any. */
+    loop__close_step(loop, stream, LOOP_WRITE);
 }
 
 /* ---- Closing ---- */
@@ -107,21 +112,17 @@ static bool has_nothing_to_lose(const struct loop__stream *stream) {
            recv(stream->watcher->fd, &byte, 1, MSG_DONTWAIT | MSG_PEEK) <= 0;
 }
 
-/* A socket's idle timer gives way to the ticks. Any other stream waits for as long as it takes. */
-static int prepare_to_wait(loop_t *loop, struct loop__stream *stream) {
-    struct loop__timer *timer = NULL;
-    if (stream->flags & LOOP__SOCKET) {
-        timer = loop__stream_extend(loop, stream) ? loop__timer_new(loop, tick, stream) : NULL;
-        if (!timer) return -ENOMEM;
-        loop__timer_set(loop, timer, loop_clock(loop) + TICK);
-    }
-    if (stream->extra) {
-        loop__timer_free(loop, stream->extra->timer);
-        stream->extra->timer = timer;
-        stream->extra->idle_timeout = 0;
-        stream->extra->undelivered = SIZE_MAX;
-    }
-    return 0;
+/* A socket's idle timer gives way to the ticks. Any other stream keeps its own, if it has one. */
+static bool start_ticking(loop_t *loop, struct loop__stream *stream) {
+    struct loop__stream_extra *extra = loop__stream_extend(loop, stream);
+    struct loop__timer *timer = extra ? loop__timer_new(loop, tick, stream) : NULL;
+    if (!timer) return false;
+    loop__timer_set(loop, timer, loop_clock(loop) + TICK);
+    loop__timer_free(loop, extra->timer);
+    extra->timer = timer;
+    extra->idle_timeout = 0;
+    extra->undelivered = SIZE_MAX;
+    return true;
 }
 
 int loop__stream_close(loop_t *loop, struct loop__stream *stream) {
@@ -129,8 +130,10 @@ int loop__stream_close(loop_t *loop, struct loop__stream *stream) {
     if (stream->output) loop__send_output(loop, stream, NULL, 0);
     const bool waits =
         !stream->error && (stream->output || (must_linger(stream) && !has_nothing_to_lose(stream)));
-    if (waits && prepare_to_wait(loop, stream) < 0) {
-        loop__stream_update(loop, stream);
+    if (waits && stream->flags & LOOP__SOCKET && !start_ticking(loop, stream)) {
+        /* Few callers check a close, and most free what the callback uses. So it ends anyway. */
+        finish(loop, stream, -ENOMEM, stream->output != NULL);
+        loop__object_free(loop, &stream->object);
         return -ENOMEM;
     }
 
@@ -175,13 +178,15 @@ loop_future loop_close_wait(loop_t *loop, loop_id stream) {
         loop__waiter_add(loop, &found->extra->closers, future);
     }
 
-    const int closed = state == 0 ? loop__stream_close(loop, found) : 0;
-    if (closed < 0 && found->extra) loop__waiters_settle(loop, &found->extra->closers, closed);
+    if (state == 0) loop__stream_close(loop, found);
     return result < 0 ? loop__failed(result) : loop__started(loop, future);
 }
 
 void loop__stream_abandon(loop_t *loop, struct loop__stream *stream) {
     if (stream->flags & LOOP__CLOSING) return;
-    if (stream->flags & LOOP__SHARED && loop__stream_close(loop, stream) == 0) return;
-    finish_and_free(loop, stream, stream->output ? -ECONNABORTED : stream->error);
+    if (stream->flags & LOOP__SHARED) {
+        loop__stream_close(loop, stream);
+    } else {
+        finish_and_free(loop, stream, stream->output ? -ECONNABORTED : stream->error);
+    }
 }

@@ -21,7 +21,9 @@ static ssize_t read_once(loop_t *loop, struct loop__stream *stream, void *buffer
         errno = EAGAIN;
         return -1;
     }
-    return read(fd, buffer, size);
+    /* Linux gives EIO where the BSDs give the end of input: once the other side has closed. */
+    const ssize_t count = read(fd, buffer, size);
+    return count < 0 && errno == EIO && stream->flags & LOOP__MASTER ? 0 : count;
 }
 
 size_t loop__receive(loop_t *loop, struct loop__stream *stream, void *buffer, size_t size) {

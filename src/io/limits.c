@@ -2,8 +2,11 @@
 #include "base/clock.h"
 #include "io/stream.h"
 
-static void expire(loop_t *loop, void *stream) {
+static void expire(loop_t *loop, void *arg) {
+    struct loop__stream *stream = arg;
+    loop__check_fork(loop);
     loop__stream_break(loop, stream, -ETIMEDOUT);
+    if (stream->flags & LOOP__CLOSING) loop__close_step(loop, stream, 0);
 }
 
 static bool are_valid(const loop_stream_limits *limits) {
@@ -30,6 +33,8 @@ int loop_stream_limit(loop_t *loop, loop_id stream, const loop_stream_limits *li
     extra->high_mark = limits->high_mark ? limits->high_mark : LOOP__HIGH_MARK;
     extra->most_unsent = limits->most_unsent ? limits->most_unsent : LOOP__MOST_UNSENT;
     extra->most_unread = limits->most_unread ? limits->most_unread : LOOP__MOST_UNREAD;
+    /* Otherwise a writer that heeds loop_drain could still be refused. */
+    if (extra->high_mark >= extra->most_unsent) extra->high_mark = extra->most_unsent - 1;
     loop__stream_progress(loop, found);
     loop__stream_update(loop, found);
     return 0;

@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 /* What goes into one system call. */
-enum { MOST_PIECES = 64, MOST_BYTES = 1 << 30 };
+enum { MOST_PIECES = 64, MOST_BYTES = 1 << 30, TERMINAL_ROOM = 256 };
 
 /* The output followed by the caller's pieces, as far as they have not been sent. */
 struct outgoing {
@@ -30,8 +30,9 @@ static int gather(const struct outgoing *out, struct iovec *list, size_t most, s
             i ? out->pieces[i - 1]
               : (struct iovec){loop__buffer_data(*out->queue), loop__buffer_size(*out->queue)};
         if (piece.iov_len == 0) continue;
-        if (i == 1)
+        if (i == 1) {
             piece = (struct iovec){(char *)piece.iov_base + out->skip, piece.iov_len - out->skip};
+        }
         if (piece.iov_len > most - *size) piece.iov_len = most - *size;
         *size += piece.iov_len;
         list[count++] = piece;
@@ -62,8 +63,9 @@ static ssize_t write_once(loop_t *loop, struct loop__stream *stream, const struc
         return -1;
     }
     /* This much fits wherever poll says that there is room. */
+    const size_t sure_to_fit = stream->flags & LOOP__TERMINAL ? TERMINAL_ROOM : PIPE_BUF;
     struct iovec list[MOST_PIECES];
-    const int count = gather(out, list, careful ? PIPE_BUF : MOST_BYTES, offered);
+    const int count = gather(out, list, careful ? sure_to_fit : MOST_BYTES, offered);
     if (count == 0) return 0;
 
     if (LOOP__UNLIKELY(stream->extra && stream->extra->fds_out)) {

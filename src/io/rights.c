@@ -123,37 +123,39 @@ ssize_t loop__receive_with_fds(loop_t *loop, struct loop__stream *stream, void *
 
 static int find_local(loop_t *loop, loop_id id, struct loop__stream **stream) {
     const int result = loop__stream_find(loop, id, stream);
-    if (result < 0) return result;
-    if (!((*stream)->flags & LOOP__LOCAL)) return -ENOTSUP;
-    return loop__stream_extend(loop, *stream) ? 0 : -ENOMEM;
+    return result == 0 && !((*stream)->flags & LOOP__LOCAL) ? -ENOTSUP : result;
 }
 
 int loop_write_fd(loop_t *loop, loop_id stream, const void *data, size_t size, int fd) {
     struct loop__stream *found = NULL;
     int result = find_local(loop, stream, &found);
     if (result == 0 && (!data || size == 0 || size > SIZE_MAX / 2)) result = -EINVAL;
-    if (result == 0 && count_of(found->extra->fds_out) == MOST_QUEUED) {
+    if (result == 0 && found->extra && count_of(found->extra->fds_out) == MOST_QUEUED) {
         loop__send_output(loop, found, NULL, 0);
     }
     if (result == 0) result = loop__writer_refusal(found);
     if (result < 0) return result;
+    if (!loop__stream_extend(loop, found)) return loop__lose_write(loop, found, -ENOMEM);
 
     const struct passage passage = {found->extra->sent + loop__buffer_size(found->output),
                                     loop__own_descriptor(fcntl(fd, F_DUPFD_CLOEXEC, 0))};
     result = push(loop, &found->extra->fds_out, passage);
+    if (result == -ENOMEM) return loop__lose_write(loop, found, result);
     return result < 0 ? result : loop_write(loop, stream, data, size);
 }
 
 int loop_expect_fds(loop_t *loop, loop_id stream) {
     struct loop__stream *found = NULL;
     const int result = find_local(loop, stream, &found);
-    if (result == 0) found->flags |= LOOP__EXPECTS_FDS;
-    return result;
+    if (result < 0) return result;
+    if (!loop__stream_extend(loop, found)) return -ENOMEM;
+    found->flags |= LOOP__EXPECTS_FDS;
+    return 0;
 }
 
 int loop_take_fd(loop_t *loop, loop_id stream) {
     struct loop__stream *found = NULL;
     const int result = find_local(loop, stream, &found);
     if (result < 0) return result;
-    return found->extra->fds_in ? pop(loop, &found->extra->fds_in) : -EAGAIN;
+    return found->extra && found->extra->fds_in ? pop(loop, &found->extra->fds_in) : -EAGAIN;
 }

@@ -127,6 +127,7 @@ struct loop__stream_extra *loop__stream_extend(loop_t *loop, struct loop__stream
 
 void loop__stream_fail(loop_t *loop, struct loop__stream *stream, int error) {
     if (!stream->error) stream->error = error;
+    if (stream->output) stream->flags |= LOOP__LOST_OUTPUT;
     loop__discard_output(loop, stream, stream->error);
     if (stream->extra && stream->extra->feeder) loop__pump_notify(loop, stream->extra->feeder);
     loop__stream_update(loop, stream);

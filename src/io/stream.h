@@ -35,6 +35,10 @@ enum {
     LOOP__SHUTTING = 1 << 17,
     LOOP__SHUT = 1 << 18,
     LOOP__CLOSING = 1 << 19,
+    LOOP__LOST_OUTPUT = 1 << 20, /* a failure has discarded or refused some */
+
+    LOOP__TERMINAL = 1 << 21,
+    LOOP__MASTER = 1 << 22, /* of a pseudo-terminal */
 };
 
 /* Who reads: the object's state. A callback is the object's fn, and the others its companion. */
@@ -211,14 +215,21 @@ void loop__stream_shutdown(loop_t *loop, struct loop__stream *stream);
 
 /* ---- write.c ---- */
 
-/* Says why the stream cannot be written, or gives 0. */
-int loop__writer_refusal(const struct loop__stream *stream);
+/* Says why the stream cannot be written, or gives 0. The caller has something to write. */
+int loop__writer_refusal(struct loop__stream *stream);
 
 int loop__stream_write(loop_t *loop, struct loop__stream *stream, const struct iovec *pieces,
                        size_t count);
 
+/* Fails the stream for a write that it cannot take, and gives the error. */
+static inline int loop__lose_write(loop_t *loop, struct loop__stream *stream, int error) {
+    stream->flags |= LOOP__LOST_OUTPUT;
+    return loop__stream_break(loop, stream, error);
+}
+
 /* ---- close.c ---- */
 
+/* Even if it gives -ENOMEM, the stream has ended. */
 int loop__stream_close(loop_t *loop, struct loop__stream *stream);
 
 /* Takes a closing stream as far as it can go, which may be its end. */
@@ -246,8 +257,7 @@ void loop__discard_fds(loop_t *loop, struct loop__buffer **fds);
 /* How many bytes a TCP socket has sent or queued that its peer has not acknowledged. */
 size_t loop__unacknowledged(int fd);
 
-/* Opens a pipe's writing end again, non-blocking and with flags of its own. Gives -1 if it can't.
- */
+/* Opens a pipe's writing end again, non-blocking and with flags of its own, or gives -1. */
 int loop__reopen_pipe(int fd);
 
 /* Opens a pair of Unix stream sockets: non-blocking, close-on-exec and above 2. */

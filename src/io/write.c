@@ -8,10 +8,11 @@
 /* From this size on, a copy costs more than sharing a system call saves. */
 enum { LARGE = 8192 };
 
-int loop__writer_refusal(const struct loop__stream *stream) {
+int loop__writer_refusal(struct loop__stream *stream) {
     if (stream->flags & LOOP__NO_WRITING) return -EBADF;
-    if (stream->error) return stream->error;
-    return stream->flags & LOOP__SHUTTING ? -EPIPE : 0;
+    if (LOOP__LIKELY(!stream->error)) return stream->flags & LOOP__SHUTTING ? -EPIPE : 0;
+    stream->flags |= LOOP__LOST_OUTPUT;
+    return stream->error;
 }
 
 static bool is_full(const struct loop__stream *stream) {
@@ -54,10 +55,11 @@ int loop__stream_write(loop_t *loop, struct loop__stream *stream, const struct i
     if (!(stream->flags & LOOP__BLOCKED) && !(stream->extra && stream->extra->fds_out) &&
         (size >= LARGE || loop__buffer_size(stream->output) + size > loop__high_mark(stream))) {
         sent = loop__send_output(loop, stream, pieces, count);
-        if (stream->error) return stream->error;
+        if (stream->error) return loop__writer_refusal(stream);
     }
-    if (sent < size && !copy(loop, stream, pieces, size, sent))
-        return loop__stream_break(loop, stream, -ENOMEM);
+    if (sent < size && !copy(loop, stream, pieces, size, sent)) {
+        return loop__lose_write(loop, stream, -ENOMEM);
+    }
 
     /* The flush, which comes before anybody asks whether there is work, updates the stream. */
     loop__stream_mark(loop, stream);
@@ -87,12 +89,12 @@ int loop_vprintf(loop_t *loop, loop_id stream, const char *format, va_list argum
     va_copy(first, arguments);
     const int length = vsnprintf(small, sizeof small, format, first);
     va_end(first);
-    if (length < 0) return loop__stream_break(loop, found, errno > 0 ? -errno : -EINVAL);
+    if (length < 0) return loop__lose_write(loop, found, errno > 0 ? -errno : -EINVAL);
     const size_t size = (size_t)length;
     if (size < sizeof small) return loop_write(loop, stream, small, size);
 
     char *large = loop__allocate(&loop->allocator, size + 1);
-    if (!large) return loop__stream_break(loop, found, -ENOMEM);
+    if (!large) return loop__lose_write(loop, found, -ENOMEM);
     (void)vsnprintf(large, size + 1, format, arguments);
     result = loop_write(loop, stream, large, size);
     loop__deallocate(&loop->allocator, large);

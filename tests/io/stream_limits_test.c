@@ -1,0 +1,128 @@
+/* The marks that bound a stream's output, and its idle timeout. */
+#include "streams.h"
+
+/* A stream of which the kernel will take nothing more. */
+static struct link stuffed(loop_t *loop) {
+    const struct pair pair = open_socket_pair();
+    fill_descriptor(pair.writer);
+    return (struct link){adopt(loop, pair.writer), pair.reader};
+}
+
+static int64_t drain_within_a_second(loop_t *loop, loop_id stream) {
+    return result_of(loop, loop_timeout(loop, loop_drain(loop, stream), LOOP_SEC));
+}
+
+static void a_drain_waits_only_above_the_high_mark(void **state) {
+    loop_t *loop = *state;
+    for (size_t mark = 0; mark <= 100; mark += 100) {
+        const struct link link = stuffed(loop);
+        if (mark) set_limits(loop, link.stream, .high_mark = mark);
+        assert_ok(loop_write(loop, link.stream, pattern(0), mark ? mark : 64 * KB));
+        assert_int_equal(drain_within_a_second(loop, link.stream), 0);
+        assert_ok(loop_write(loop, link.stream, "x", 1));
+        assert_int_equal(drain_within_a_second(loop, link.stream), -ETIMEDOUT);
+        drain_descriptor(link.peer);
+        assert_int_equal(drain_within_a_second(loop, link.stream), 0);
+    }
+}
+
+static void a_write_of_any_size_is_taken_below_the_hard_limit(void **state) {
+    loop_t *loop = *state;
+    const struct link link = stuffed(loop);
+    set_limits(loop, link.stream, .most_unsent = 100);
+    assert_ok(loop_write(loop, link.stream, pattern(0), 99));
+    assert_ok(loop_write(loop, link.stream, pattern(0), MB));
+    assert_ok(loop_write(loop, link.stream, "", 0));
+    assert_int_equal(loop_write(loop, link.stream, "x", 1), -ENOBUFS);
+    drain_descriptor(link.peer);
+    assert_int_equal(loop_write(loop, link.stream, "x", 1), -ENOBUFS);
+    assert_int_equal(next_read(loop, link.stream), -ENOBUFS);
+}
+
+static void the_hard_limit_is_not_held_against_a_peer_that_has_caught_up(void **state) {
+    const struct link link = stuffed(*state);
+    set_limits(*state, link.stream, .most_unsent = 100);
+    assert_ok(loop_write(*state, link.stream, pattern(0), 100));
+    run_ready(*state);
+    drain_descriptor(link.peer);
+    assert_ok(loop_write(*state, link.stream, "x", 1));
+}
+
+static void a_peer_that_never_reads_costs_bounded_memory(void **state) {
+    const struct link link = stuffed(*state);
+    const size_t before = live_bytes();
+    for (int i = 0; i < 16; i++) assert_ok(loop_write(*state, link.stream, pattern(0), MB));
+    assert_at_most(live_bytes() - before, 33 * MB);
+    assert_int_equal(loop_write(*state, link.stream, "x", 1), -ENOBUFS);
+    assert_at_most(live_bytes() - before, 0);
+}
+
+static void a_writer_that_heeds_drain_never_meets_a_low_hard_limit(void **state) {
+    const struct link link = stuffed(*state);
+    set_limits(*state, link.stream, .most_unsent = 100);
+    do assert_ok(loop_write(*state, link.stream, pattern(0), 10));
+    while (drain_within_a_second(*state, link.stream) == 0);
+    assert_int_equal(loop_unsent(*state, link.stream), 100);
+}
+
+static void limits_that_are_missing_or_from_the_future_are_invalid(void **state) {
+    const loop_id stream = inbound(*state, UNIX).stream;
+    assert_int_equal(loop_stream_limit(*state, stream, NULL), -EINVAL);
+    assert_int_equal(loop_stream_limit(*state, stream, &(loop_stream_limits){.reserved[3] = 1}),
+                     -EINVAL);
+}
+
+static void each_byte_read_or_sent_pushes_the_idle_timeout_back(void **state) {
+    loop_t *loop = *state;
+    const struct link link = inbound(loop, UNIX);
+    assert_result(loop, loop_sleep(loop, 100 * LOOP_SEC), 0);
+    set_limits(loop, link.stream, .idle_timeout = 10 * LOOP_SEC);
+    assert_result(loop, loop_sleep(loop, 9 * LOOP_SEC), 0);
+    put_byte(link.peer);
+    assert_int_equal(next_read(loop, link.stream), 1);
+    assert_result(loop, loop_sleep(loop, 9 * LOOP_SEC), 0);
+    assert_ok(loop_write(loop, link.stream, "x", 1));
+
+    char byte = 0;
+    assert_gives_at(loop, loop_read(loop, link.stream, &byte, 1), -ETIMEDOUT, 128 * LOOP_SEC);
+    assert_int_equal(loop_write(loop, link.stream, "x", 1), -ETIMEDOUT);
+}
+
+static void output_that_does_not_move_is_idle(void **state) {
+    loop_t *loop = *state;
+    const struct link link = stuffed(loop);
+    set_limits(loop, link.stream, .idle_timeout = 10 * LOOP_SEC);
+    assert_ok(loop_read_start(loop, link.stream, note_data, NULL));
+    assert_result(loop, loop_sleep(loop, 9 * LOOP_SEC), 0);
+    assert_ok(loop_write(loop, link.stream, "x", 1));
+    assert_gives_at(loop, loop_flush(loop, link.stream), -ETIMEDOUT, 10 * LOOP_SEC);
+    assert_order("|error");
+}
+
+static void an_idle_timeout_is_not_work_and_can_be_taken_away(void **state) {
+    loop_t *loop = *state;
+    const loop_id stream = inbound(loop, UNIX).stream;
+    const loop_ns never[] = {0, -1, LOOP_FOREVER, INT64_MAX};
+    for (size_t i = 0; i < COUNT_OF(never); i++) {
+        set_limits(loop, stream, .idle_timeout = LOOP_SEC);
+        run_to_end(loop);
+        set_limits(loop, stream, .idle_timeout = never[i]);
+        assert_result(loop, loop_sleep(loop, 2 * LOOP_SEC), 0);
+        assert_ok(loop_write(loop, stream, "x", 1));
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        ASYNC_TEST(a_drain_waits_only_above_the_high_mark),
+        ASYNC_TEST(a_write_of_any_size_is_taken_below_the_hard_limit),
+        ASYNC_TEST(the_hard_limit_is_not_held_against_a_peer_that_has_caught_up),
+        ASYNC_TEST(a_peer_that_never_reads_costs_bounded_memory),
+        ASYNC_TEST(a_writer_that_heeds_drain_never_meets_a_low_hard_limit),
+        ASYNC_TEST(limits_that_are_missing_or_from_the_future_are_invalid),
+        ASYNC_TEST(each_byte_read_or_sent_pushes_the_idle_timeout_back),
+        ASYNC_TEST(output_that_does_not_move_is_idle),
+        ASYNC_TEST(an_idle_timeout_is_not_work_and_can_be_taken_away),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
