@@ -129,8 +129,8 @@ LOOP_API int loop_read_stop(loop_t *loop, loop_id stream);
  *
  * A write takes all of its bytes, copying what cannot be sent, so the buffer is free when it
  * returns. Small writes leave together before the loop next waits. It gives 0, or the stream's
- * error, or -EPIPE after loop_shutdown. Running out of memory fails the stream, so that what the
- * peer gets never has a hole in it. */
+ * error, -EPIPE after loop_shutdown, or -EBUSY during loop_send_file. Running out of memory fails
+ * the stream, so that what the peer gets never has a hole in it. */
 
 LOOP_API int loop_write(loop_t *loop, loop_id stream, const void *data, size_t size);
 LOOP_API int loop_writev(loop_t *loop, loop_id stream, const struct iovec *pieces, size_t count);
@@ -149,8 +149,9 @@ LOOP_FUTURE_API loop_future loop_flush(loop_t *loop, loop_id stream);
 LOOP_FUTURE_API loop_future loop_drain(loop_t *loop, loop_id stream);
 
 /* Reads `from` and writes `to`, no faster than `to` takes it. At the end of input it shuts `to`
- * down, and gives the number of bytes once all are sent. Otherwise it gives the error of either
- * stream. Both stay open. A stream is fed by one pump at a time; a second gets -EBUSY. */
+ * down, unless that is borrowed, and gives the number of bytes once all are sent. Otherwise it
+ * gives the error of either stream. Both stay open. A stream is fed by one pump at a time; a second
+ * gets -EBUSY. */
 LOOP_FUTURE_API loop_future loop_pump(loop_t *loop, loop_id from, loop_id to);
 
 /* ---- Ending ---- */

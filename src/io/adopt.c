@@ -140,8 +140,9 @@ int loop_stream_disown(loop_t *loop, loop_id stream) {
     const int result = loop__stream_find(loop, stream, &found);
     if (result < 0) return result;
     if (!found->watcher) return -EBADF;
-    if (found->object.state != LOOP__NO_READER || found->flags & LOOP__DELIVERING || found->input ||
-        found->output || (found->extra && (found->extra->feeder || found->extra->fds_in))) {
+    if (found->object.state != LOOP__NO_READER || found->flags & (LOOP__DELIVERING | LOOP__LENT) ||
+        found->input || found->output ||
+        (found->extra && (found->extra->feeder || found->extra->fds_in))) {
         return -EBUSY;
     }
     const int fd = loop__stream_dismantle(loop, found);

@@ -127,6 +127,7 @@ static bool start_ticking(loop_t *loop, struct loop__stream *stream) {
 
 int loop__stream_close(loop_t *loop, struct loop__stream *stream) {
     if (stream->flags & LOOP__CLOSING) return -EBADF;
+    if (stream->flags & LOOP__LENT) loop__stream_break(loop, stream, -ECANCELED);
     if (stream->output) loop__send_output(loop, stream, NULL, 0);
     const bool waits =
         !stream->error && (stream->output || (must_linger(stream) && !has_nothing_to_lose(stream)));
@@ -184,7 +185,7 @@ loop_future loop_close_wait(loop_t *loop, loop_id stream) {
 
 void loop__stream_abandon(loop_t *loop, struct loop__stream *stream) {
     if (stream->flags & LOOP__CLOSING) return;
-    if (stream->flags & LOOP__SHARED) {
+    if (stream->flags & (LOOP__SHARED | LOOP__LENT)) {
         loop__stream_close(loop, stream);
     } else {
         finish_and_free(loop, stream, stream->output ? -ECONNABORTED : stream->error);

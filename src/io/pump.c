@@ -22,7 +22,7 @@ void loop__pump_notify(loop_t *loop, struct loop__pump *pump) {
     if (to->error) {
         loop__pump_end(loop, pump, to->error);
     } else if (pump->object.state) {
-        if (to->flags & LOOP__SHUT) loop__pump_end(loop, pump, pump->total);
+        if (!to->output) loop__pump_end(loop, pump, pump->total);
     } else if (pump->from->flags & LOOP__PAUSED && !loop__is_congested(to)) {
         loop__reader_begin(loop, pump->from, LOOP__PUMP_READER);
     }
@@ -59,7 +59,10 @@ void loop__pump_serve(loop_t *loop, struct loop__stream *from) {
     } else if (ended) {
         pump->object.state = true;
         pause_source(loop, from);
-        loop__stream_shutdown(loop, to);
+        /* Others may have more to say on a shared connection. */
+        if (!(to->flags & LOOP__SHARED)) to->flags |= LOOP__SHUTTING;
+        loop__send_output(loop, to, NULL, 0);
+        loop__stream_update(loop, to);
     } else if (loop__is_congested(to)) {
         pause_source(loop, from);
     } else {

@@ -149,7 +149,10 @@ int loop__stream_dismantle(loop_t *loop, struct loop__stream *stream) {
     struct loop__streams *streams = loop__streams_of(loop);
     loop__stream_dismiss(loop, stream);
     loop__discard_output(loop, stream, -ECANCELED);
-    if (stream->extra) loop__timer_free(loop, stream->extra->timer);
+    if (stream->extra) {
+        if (stream->extra->terminal) stream->extra->terminal->end(loop, stream->extra->terminal);
+        loop__timer_free(loop, stream->extra->timer);
+    }
     loop__deallocate(&loop->allocator, stream->extra);
     streams->count--;
     if (stream->flags & LOOP__CLOSING) streams->closing_count--;

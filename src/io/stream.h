@@ -39,6 +39,7 @@ enum {
 
     LOOP__TERMINAL = 1 << 21,
     LOOP__MASTER = 1 << 22, /* of a pseudo-terminal */
+    LOOP__LENT = 1 << 23,   /* send_file.c has the writing side */
 };
 
 /* Who reads: the object's state. A callback is the object's fn, and the others its companion. */
@@ -49,6 +50,12 @@ enum {
     LOOP__MOST_UNSENT = 16 << 20,
     LOOP__MOST_UNREAD = 1 << 20,
     LOOP__SHARED_BUFFER_SIZE = 256 << 10,
+};
+
+/* State that another file keeps with a stream, such as a terminal's mode. */
+struct loop__attachment {
+    /* The stream is ending, and its descriptor is still open. It must not call the program. */
+    void (*end)(loop_t *loop, struct loop__attachment *attachment);
 };
 
 /* What most streams never need. */
@@ -62,6 +69,7 @@ struct loop__stream_extra {
     struct loop__link closers;
     struct loop__pump *feeder;
     struct loop__buffer *fds_out, *fds_in;
+    struct loop__attachment *terminal;
 
     /* While it closes: how things stood at the timer's last tick, and what has happened since. */
     size_t undelivered;

@@ -10,9 +10,12 @@ enum { LARGE = 8192 };
 
 int loop__writer_refusal(struct loop__stream *stream) {
     if (stream->flags & LOOP__NO_WRITING) return -EBADF;
-    if (LOOP__LIKELY(!stream->error)) return stream->flags & LOOP__SHUTTING ? -EPIPE : 0;
-    stream->flags |= LOOP__LOST_OUTPUT;
-    return stream->error;
+    if (LOOP__UNLIKELY(stream->error)) {
+        stream->flags |= LOOP__LOST_OUTPUT;
+        return stream->error;
+    }
+    if (stream->flags & LOOP__LENT) return -EBUSY;
+    return stream->flags & LOOP__SHUTTING ? -EPIPE : 0;
 }
 
 static bool is_full(const struct loop__stream *stream) {
@@ -114,7 +117,9 @@ int loop_shutdown(loop_t *loop, loop_id stream) {
     const int result = loop__stream_find(loop, stream, &found);
     if (result < 0) return result;
     if (found->flags & LOOP__NO_WRITING) return -EBADF;
-    if (!found->error && !(found->flags & LOOP__SHUTTING)) loop__stream_shutdown(loop, found);
+    if (found->error) return found->error;
+    if (found->flags & LOOP__LENT) return -EBUSY;
+    if (!(found->flags & LOOP__SHUTTING)) loop__stream_shutdown(loop, found);
     return found->error;
 }
 

@@ -24,6 +24,22 @@ static void a_pump_copies_everything_and_carries_the_end(void **state) {
     }
 }
 
+static void a_pump_leaves_a_borrowed_target_open_for_more(void **state) {
+    loop_t *loop = *state;
+    for (enum medium medium = 0; medium <= PIPE; medium++) {
+        const struct pair pair = open_medium(medium);
+        const loop_id to = loop_stream_borrow(loop, pair.writer);
+        for (int i = 0; i < 2; i++) {
+            const struct link from = inbound(loop, PIPE);
+            put_text(from.peer, "part ");
+            close_now(from.peer);
+            assert_gives(loop, loop_pump(loop, from.stream, to), 5);
+        }
+        put_text(pair.writer, "more");
+        expect_text(pair.reader, "part part more");
+    }
+}
+
 static void a_pump_reads_no_faster_than_its_target_takes(void **state) {
     loop_t *loop = *state;
     const loop_id zero = loop_stream_adopt(loop, open("/dev/zero", O_RDONLY));
@@ -156,6 +172,7 @@ static void a_stream_is_fed_by_one_pump(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         ASYNC_TEST(a_pump_copies_everything_and_carries_the_end),
+        ASYNC_TEST(a_pump_leaves_a_borrowed_target_open_for_more),
         ASYNC_TEST(a_pump_reads_no_faster_than_its_target_takes),
         ASYNC_TEST(a_pump_waits_for_a_congested_target_and_counts_only_its_own_bytes),
         ASYNC_TEST(a_pump_ends_only_when_all_is_sent),
