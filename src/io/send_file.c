@@ -1,0 +1,179 @@
+/* Sends a file to a stream, in rounds.
+ *
+ * In each round a job has the kernel copy straight to the stream's descriptor until that is full,
+ * if it can, and then reads one chunk. The chunk goes out as an ordinary write, so it is the stream
+ * that waits for room and meets errors, and no thread waits for a slow peer. */
+#include "async/job.h"
+#include "base/descriptor.h"
+#include "io/disk.h"
+#include "io/stream.h"
+
+/* A round is bounded, so that a fast peer cannot keep a thread to itself. */
+enum { CHUNK = 64 << 10, CHUNK_WHEN_FULL = 4 << 10, MOST_IN_ROUND = 16 << 20 };
+
+/* It is its future's data. While a job runs, the job's thread has the part from `offset` on. */
+struct sending {
+    struct loop__future *future;
+    loop_future step;
+    loop_id stream;
+    int fd;
+    int direct; /* a duplicate of the stream's descriptor, which may close meanwhile, or -1 */
+
+    int64_t offset, left, total;
+    size_t chunk_size;
+    char chunk[];
+};
+
+struct round {
+    struct loop__job job;
+    struct sending *sending;
+};
+
+static size_t at_most(int64_t size, size_t most) {
+    return (uint64_t)size < most ? (size_t)size : most;
+}
+
+static void advance(struct sending *sending, int64_t count) {
+    sending->offset += count;
+    sending->left -= count;
+    sending->total += count;
+}
+
+/* ---- On the pool ---- */
+
+/* Gives how large a chunk should follow. Whatever error stops it, the chunk meets it again. */
+static size_t send_directly(struct sending *sending) {
+    for (int64_t budget = MOST_IN_ROUND; budget > 0 && sending->left > 0;) {
+        const int64_t count = loop__disk_send(sending->fd, sending->direct, sending->offset,
+                                              at_most(sending->left, (size_t)budget));
+        if (count <= 0) return count == -EAGAIN ? CHUNK_WHEN_FULL : CHUNK;
+        advance(sending, count);
+        budget -= count;
+    }
+    return 0;
+}
+
+static int64_t work(struct loop__job *job) {
+    struct sending *sending = ((struct round *)job)->sending;
+    const size_t chunk = sending->direct < 0 ? CHUNK : send_directly(sending);
+    const size_t wanted = at_most(sending->left, chunk);
+    const int64_t count = loop__disk_read(sending->fd, sending->chunk, wanted, sending->offset);
+    if (count < 0) return count;
+    sending->chunk_size = (size_t)count;
+    if (sending->chunk_size < wanted) sending->left = count; /* the file ends here */
+    return 0;
+}
+
+/* ---- On the loop ---- */
+
+static void finish(loop_t *loop, struct sending *sending, int64_t error) {
+    struct loop__stream *stream = NULL;
+    if (loop__stream_find(loop, sending->stream, &stream) == 0) {
+        loop__stream_unset(stream, LOOP__LENT);
+        if (error < 0 && sending->total > 0) loop__stream_break(loop, stream, (int)error);
+    }
+    loop__close_descriptor(&sending->direct);
+    loop__settle(loop, sending->future, error < 0 ? error : sending->total);
+    loop__deallocate(&loop->allocator, sending);
+}
+
+static void follow(loop_t *loop, struct sending *sending, loop_future step, loop_then_fn *next) {
+    sending->step = step;
+    if (step.id < 0) {
+        finish(loop, sending, step.id);
+        return;
+    }
+    loop_then(loop, step, next, sending);
+    if (sending->future->object.state & LOOP__INTERRUPTED) loop_interrupt(loop, step);
+}
+
+static loop_then_fn write_chunk;
+
+static loop_future start_round(loop_t *loop, struct sending *sending) {
+    static const struct loop__job_type type = {
+        .operation = {.name = "sending a file", .interrupt = loop__job_interrupt},
+        .lane = LOOP_LANE_FILES,
+        .work = work};
+    struct loop__stream *stream = NULL;
+    if (sending->future->object.state & LOOP__INTERRUPTED ||
+        loop__stream_find(loop, sending->stream, &stream) < 0) {
+        return loop__failed(-ECANCELED);
+    }
+    struct loop__job *job = NULL;
+    const int result = loop__job_new(loop, &type, sizeof(struct round), &job);
+    if (result < 0) return loop__failed(result);
+    ((struct round *)job)->sending = sending;
+    return loop__job_start(loop, job);
+}
+
+static void read_next(loop_t *loop, int64_t flushed, void *arg) {
+    struct sending *sending = arg;
+    if (flushed < 0 || sending->left == 0) {
+        finish(loop, sending, flushed);
+    } else {
+        follow(loop, sending, start_round(loop, sending), write_chunk);
+    }
+}
+
+static void write_chunk(loop_t *loop, int64_t result, void *arg) {
+    struct sending *sending = arg;
+    struct loop__stream *stream = NULL;
+    if (result == 0 && loop__stream_find(loop, sending->stream, &stream) < 0) result = -ECANCELED;
+    if (result == 0) {
+        stream->flags |= LOOP__WROTE;
+        loop__stream_progress(loop, stream);
+        loop__stream_unset(stream, LOOP__LENT);
+        result = loop_write(loop, sending->stream, sending->chunk, sending->chunk_size);
+        stream->flags |= LOOP__LENT;
+        advance(sending, (int64_t)sending->chunk_size);
+    }
+    follow(loop, sending, result < 0 ? loop__failed(result) : loop_flush(loop, sending->stream),
+           read_next);
+}
+
+static struct loop__future *interrupt(loop_t *loop, struct loop__future *future) {
+    const struct sending *sending = future->data;
+    return (struct loop__future *)loop__slots_find(&loop->slots, sending->step.id);
+}
+
+/* sendfile has no flag with which to decline, so the descriptor itself must not block. */
+static int open_direct(const struct loop__stream *stream, int64_t size) {
+    const int fd = stream->watcher->fd;
+    if (!loop__can_send_directly || size <= CHUNK ||
+        stream->flags & (LOOP__MAY_BLOCK | LOOP__SHARED) || !(fcntl(fd, F_GETFL) & O_NONBLOCK)) {
+        return -1;
+    }
+    const int direct = loop__own_descriptor(fcntl(fd, F_DUPFD_CLOEXEC, 0));
+    return direct < 0 ? -1 : direct;
+}
+
+loop_future loop_file_send(loop_t *loop, int fd, loop_id stream, int64_t offset, int64_t size) {
+    static const struct loop__operation operation = {.name = "sending a file",
+                                                     .interrupt = interrupt};
+    if (fd < 0) return loop__failed(fd == -1 ? -EBADF : fd);
+    struct loop__stream *found = NULL;
+    struct loop__future *future = NULL;
+    int result = loop__stream_find(loop, stream, &found);
+    if (result == 0) result = offset < 0 || size < 0 ? -EINVAL : loop__writer_refusal(found);
+    if (result == 0 && found->extra && found->extra->feeder) result = -EBUSY;
+    if (result == 0) result = loop__future_begin(loop, &operation, NULL, &future);
+    if (result < 0) return loop__failed(result);
+
+    if (size > INT64_MAX - offset) size = INT64_MAX - offset;
+    struct sending *sending =
+        loop__allocate(&loop->allocator, sizeof *sending + at_most(size, CHUNK));
+    if (!sending) {
+        loop__future_free(loop, future);
+        return loop__failed(-ENOMEM);
+    }
+    *sending = (struct sending){.future = future,
+                                .stream = stream,
+                                .fd = fd,
+                                .direct = open_direct(found, size),
+                                .offset = offset,
+                                .left = size};
+    future->data = sending;
+    found->flags |= LOOP__LENT;
+    follow(loop, sending, loop_flush(loop, stream), read_next);
+    return loop__handle_of(future);
+}

@@ -1,0 +1,58 @@
+/* The workload of sending a large file to a thread that discards it. A contender defines the two
+ * calls that are declared here. */
+#ifndef BENCH_SENDING_H
+#define BENCH_SENDING_H
+
+#include "bench.h"
+
+#include <netinet/in.h>
+#include <pthread.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+enum { MEGABYTE = 1 << 20 };
+
+/* The socket is in blocking mode. */
+static void take_socket(int fd);
+
+/* Gives how many bytes were sent. */
+static int64_t send_whole(int file, int64_t size);
+
+static void *discard(void *fd) {
+    bench_use_other_cpu();
+    static char scrap[MEGABYTE];
+    while (read(*(int *)fd, scrap, sizeof scrap) > 0) continue;
+    return NULL;
+}
+
+static int connect_to_sink(void) {
+    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    socklen_t size = sizeof address;
+    const int listener = socket(AF_INET, SOCK_STREAM, 0);
+    const int near = socket(AF_INET, SOCK_STREAM, 0);
+    BENCH_CHECK(bind(listener, (struct sockaddr *)&address, size) == 0 && listen(listener, 1) == 0);
+    BENCH_CHECK(getsockname(listener, (struct sockaddr *)&address, &size) == 0);
+    BENCH_CHECK(connect(near, (struct sockaddr *)&address, size) == 0);
+
+    static int far;
+    far = accept(listener, NULL, NULL);
+    pthread_t thread;
+    BENCH_CHECK(far >= 0 && pthread_create(&thread, NULL, discard, &far) == 0);
+    return near;
+}
+
+BENCH_WORKLOAD(send_file) {
+    static const char megabyte[MEGABYTE];
+    const int file = memfd_create("large", 0);
+    for (size_t i = 0; i < size; i++) BENCH_CHECK(write(file, megabyte, MEGABYTE) == MEGABYTE);
+    take_socket(connect_to_sink());
+    while (bench_round()) {
+        bench_start();
+        const int64_t sent = send_whole(file, (int64_t)size * MEGABYTE);
+        bench_stop(size);
+        BENCH_CHECK(sent == (int64_t)size * MEGABYTE);
+    }
+}
+
+#endif

@@ -1,0 +1,280 @@
+/* Watching files and directories. The same changes are expected of inotify and of kqueue. */
+#include "scratch.h"
+
+#include <limits.h>
+#include <loop/watch.h>
+
+/* Notes "+name", "~name", "-name" or "?", with "." for the watched path itself. */
+static void note_change(loop_t *loop, int change, const char *name, void *arg) {
+    char word[300];
+    assert_between(change, LOOP_PATH_CREATED, LOOP_PATH_RESCAN);
+    (void)snprintf(word, sizeof word, "%c%s", " +~-?"[change], name ? name : ".");
+    note(word);
+}
+
+static loop_id watch(loop_t *loop, const char *path) {
+    return assert_ok(loop_path_watch(loop, path, note_change, NULL));
+}
+
+/* The kernel has queued its news by the time that the change has been made. */
+#define assert_hears(loop, expected) \
+    do {                             \
+        run_ready(loop);             \
+        assert_order(expected);      \
+    } while (0)
+
+static void append(const char *path) {
+    write_file(path, O_APPEND, "x", 1);
+}
+
+static void touch(const char *path) {
+    write_file(path, 0, "", 0);
+}
+
+static void a_file_is_followed_from_before_it_exists_until_after(void **state) {
+    watch(*state, "f");
+    touch("other");
+    touch("f2");
+    assert_hears(*state, "");
+    touch("f");
+    assert_hears(*state, "+.");
+    append("f");
+    append("f");
+    assert_hears(*state, "~.");
+    assert_ok(chmod("f", 0600));
+    assert_hears(*state, "~.");
+    assert_ok(unlink("f"));
+    assert_hears(*state, "-.");
+    touch("f");
+    assert_hears(*state, "+.");
+}
+
+static void a_watch_outlives_a_save_and_a_rotation(void **state) {
+    touch("f");
+    watch(*state, "f");
+    append("draft");
+    assert_ok(rename("draft", "f"));
+    assert_hears(*state, "+.");
+
+    assert_ok(unlink("f"));
+    touch("f");
+    assert_hears(*state, "+.");
+
+    assert_ok(rename("f", "f.1"));
+    assert_hears(*state, "-.");
+    append("f.1");
+    assert_hears(*state, "");
+    touch("f");
+    assert_hears(*state, "+.");
+    append("f");
+    assert_hears(*state, "~.");
+}
+
+static void a_directory_tells_of_its_entries_but_not_of_theirs(void **state) {
+    assert_ok(mkdir("d", 0700));
+    touch("d/old");
+    watch(*state, "d/");
+    append("d/old");
+    assert_hears(*state, "~old");
+    touch("d/new\n");
+    assert_hears(*state, "+new\n");
+    append("d/new\n");
+    assert_hears(*state, "~new\n");
+    assert_ok(rename("d/new\n", "d/renamed"));
+    assert_hears(*state, "-new\n +renamed");
+    assert_ok(rename("d/old", "d/renamed"));
+    assert_hears(*state, "-old +renamed");
+    assert_ok(mkdir("d/sub", 0700));
+    assert_hears(*state, "+sub");
+    touch("d/sub/deep");
+    assert_hears(*state, "");
+    assert_ok(rename("d", "e"));
+    assert_hears(*state, "-.");
+    append("e/renamed");
+    assert_hears(*state, "");
+}
+
+static void a_watch_outlives_the_directories_above_it(void **state) {
+    assert_ok(mkdir("a", 0700));
+    assert_ok(mkdir("a/b", 0700));
+    touch("a/b/f");
+    watch(*state, "a/b/f");
+    assert_ok(unlink("a/b/f"));
+    assert_ok(rmdir("a/b"));
+    assert_ok(rmdir("a"));
+    assert_hears(*state, "-.");
+    assert_ok(mkdir("a", 0700));
+    assert_hears(*state, "");
+    assert_ok(mkdir("a/b", 0700));
+    touch("a/b/f");
+    assert_hears(*state, "+.");
+}
+
+static void a_symbolic_link_is_followed_to_where_it_points_now(void **state) {
+    assert_ok(mkdir("d", 0700));
+    touch("d/one");
+    touch("d/two");
+    assert_ok(symlink("d/one", "link"));
+    watch(*state, "link");
+    append("d/one");
+    assert_hears(*state, "~.");
+    assert_ok(symlink("d/two", "next"));
+    assert_ok(rename("next", "link"));
+    assert_hears(*state, "+.");
+    append("d/one");
+    assert_hears(*state, "");
+
+    assert_ok(unlink("d/two"));
+    assert_hears(*state, "-.");
+    touch("d/two");
+    assert_hears(*state, "+.");
+}
+
+static void a_relative_path_keeps_its_meaning(void **state) {
+    assert_ok(mkdir("d", 0700));
+    watch(*state, "f");
+    assert_ok(chdir("d"));
+    touch("f");
+    assert_hears(*state, "");
+    touch("../f");
+    assert_hears(*state, "+.");
+}
+
+static void watches_on_one_file_are_independent(void **state) {
+    touch("f");
+    loop_id ids[40];
+    for (size_t i = 0; i < COUNT_OF(ids); i++) ids[i] = watch(*state, "f");
+    for (size_t i = 2; i < COUNT_OF(ids); i++) assert_ok(loop_cancel(*state, ids[i]));
+    append("f");
+    assert_hears(*state, "~. ~.");
+    assert_int_equal(loop_run_once(*state, 0), 1);
+    assert_ok(loop_cancel(*state, ids[0]));
+    assert_ok(loop_keep_alive(*state, ids[1], false));
+    run_to_end(*state);
+}
+
+static void note_and_end(loop_t *loop, int change, const char *name, void *arg) {
+    assert_ok(loop_cancel(loop, loop_self(loop)));
+    note(name);
+}
+
+static void note_and_stop_loop(loop_t *loop, int change, const char *name, void *arg) {
+    note(name);
+    assert_ok(loop_microtask(loop, note_arg, "micro"));
+    loop_stop(loop);
+}
+
+static void a_cancel_is_final_and_a_stop_loses_nothing(void **state) {
+    const loop_id ending = loop_path_watch(*state, ".", note_and_end, "released");
+    assert_ok(loop_on_end(*state, ending, note_release));
+    touch("a");
+    touch("b");
+    assert_hears(*state, "a released");
+
+    assert_ok(loop_path_watch(*state, ".", note_and_stop_loop, NULL));
+    touch("c");
+    touch("d");
+    assert_hears(*state, "c");
+    assert_hears(*state, "micro d");
+}
+
+static void count_rescan(loop_t *loop, int change, const char *name, void *count) {
+    if (change == LOOP_PATH_RESCAN) ++*(int *)count;
+}
+
+static void after_an_overflow_every_watch_is_told_to_rescan(void **state) {
+    FILE *limit = backend_is("epoll") ? fopen("/proc/sys/fs/inotify/max_queued_events", "r") : NULL;
+    char text[32] = "";
+    if (limit) assert_true(fgets(text, sizeof text, limit) && fclose(limit) == 0);
+    const long most = strtol(text, NULL, 10);
+    if (most <= 0 || most > 100000) skip();
+
+    assert_ok(mkdir("d", 0700));
+    int rescans[2] = {0};
+    assert_ok(loop_path_watch(*state, "d", count_rescan, &rescans[0]));
+    assert_ok(loop_path_watch(*state, "quiet", count_rescan, &rescans[1]));
+    watch(*state, "late");
+    const int fds[] = {close_later(creat("d/a", 0600)), close_later(creat("d/b", 0600))};
+    for (long i = 0; i <= most; i++) put_byte(fds[i % 2]);
+    touch("late");
+    assert_hears(*state, "?.");
+    assert_true(rescans[0] == 1 && rescans[1] == 1);
+    append("late");
+    assert_hears(*state, "~.");
+}
+
+static void go_on_in_child(void *loop) {
+    assert_hears(loop, "?.");
+    append("f");
+    assert_hears(loop, "~.");
+    assert_ok(loop_free(loop));
+}
+
+static void a_forked_child_watches_for_itself(void **state) {
+    touch("f");
+    watch(*state, "f");
+    run_ready(*state);
+    assert_passes_in_child(go_on_in_child, *state);
+    assert_hears(*state, "~.");
+    append("f");
+    assert_hears(*state, "~.");
+}
+
+static void watch_without_descriptors(void *loop) {
+    run_ready(loop); /* which makes the loop the child's own */
+    exhaust_descriptors(0);
+    assert_int_equal(loop_path_watch(loop, "f", note_change, NULL), -EMFILE);
+}
+
+static void misuse_and_exhaustion_are_errors(void **state) {
+    static char long_path[PATH_MAX];
+    memset(long_path, 'x', sizeof long_path - 1);
+    touch("file");
+    assert_passes_in_child(watch_without_descriptors, *state);
+    assert_int_equal(loop_path_watch(NULL, "f", note_change, NULL), -EINVAL);
+    assert_int_equal(loop_path_watch(*state, NULL, note_change, NULL), -EINVAL);
+    assert_int_equal(loop_path_watch(*state, "f", NULL, NULL), -EINVAL);
+    assert_int_equal(loop_path_watch(*state, "", note_change, NULL), -ENOENT);
+    assert_int_equal(loop_path_watch(*state, "missing/f", note_change, NULL), -ENOENT);
+    assert_int_equal(loop_path_watch(*state, "file/f", note_change, NULL), -ENOENT);
+    assert_int_equal(loop_path_watch(*state, long_path, note_change, NULL), -ENAMETOOLONG);
+    run_to_end(*state);
+}
+
+static void count_change(loop_t *loop, int change, const char *name, void *count) {
+    ++*(int *)count;
+}
+
+static int64_t hear_of_an_entry(loop_t *loop, void *arg) {
+    static int heard;
+    heard = 0;
+    const loop_id id = loop_path_watch(loop, ".", count_change, &heard);
+    if (id < 0) return id;
+    touch("new");
+    run_ready(loop);
+    assert_at_least(heard, 1);
+    return unlink("new");
+}
+
+static void a_change_is_heard_of_even_without_memory(void **state) {
+    touch("old");
+    sweep_allocation_failures((loop_options){0}, hear_of_an_entry, NULL);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        SCRATCH_TEST(a_file_is_followed_from_before_it_exists_until_after),
+        SCRATCH_TEST(a_watch_outlives_a_save_and_a_rotation),
+        SCRATCH_TEST(a_directory_tells_of_its_entries_but_not_of_theirs),
+        SCRATCH_TEST(a_watch_outlives_the_directories_above_it),
+        SCRATCH_TEST(a_symbolic_link_is_followed_to_where_it_points_now),
+        SCRATCH_TEST(a_relative_path_keeps_its_meaning),
+        SCRATCH_TEST(watches_on_one_file_are_independent),
+        SCRATCH_TEST(a_cancel_is_final_and_a_stop_loses_nothing),
+        SCRATCH_TEST(after_an_overflow_every_watch_is_told_to_rescan),
+        SCRATCH_TEST(a_forked_child_watches_for_itself),
+        SCRATCH_TEST(misuse_and_exhaustion_are_errors),
+        SCRATCH_TEST(a_change_is_heard_of_even_without_memory),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
