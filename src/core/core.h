@@ -86,11 +86,15 @@ void loop__mail_collect(loop_t *loop);
 bool loop__mail_expected(const loop_t *loop);
 
 /* Gives the posts that a node of the task queue has yet to run, and their number: 0 for a node that
- * is anything else. */
-size_t loop__posts_in(const struct loop__node *node, const struct loop__call **posts);
+ * is anything else, or that will be discarded. */
+size_t loop__posts_in(const loop_t *loop, const struct loop__node *node,
+                      const struct loop__call **posts);
 
 /* How many senders with keep_alive are out. */
 size_t loop__keepers(const loop_t *loop);
+
+/* How many posts and nodes have been sent and not collected. */
+size_t loop__uncollected(const loop_t *loop);
 
 /* Refuses further posts. A layer's nodes still come through. */
 void loop__mailbox_close(loop_t *loop);

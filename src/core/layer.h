@@ -43,7 +43,7 @@ enum {
     LOOP__ACTIVE = 1,
     LOOP__EXEMPT = 2,
     LOOP__HAS_RELEASE = 4,
-    LOOP__FOLLOWED = 8 | 16, /* two that are the observer's */
+    LOOP__FOLLOWED = 8 | 16 | 32, /* three that are the observer's */
 };
 
 /* Tags that every loop gives alike. */

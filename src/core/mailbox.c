@@ -239,6 +239,10 @@ static void recycle(struct loop__mailbox *mailbox, struct batch *batch) {
 }
 
 /* A forked child forgets its parent's posts, and loop_free drops its own. */
+static inline bool is_doomed(const loop_t *loop, const struct batch *batch) {
+    return loop->closing || batch->fork_count != loop__fork_count;
+}
+
 static LOOP__SLOW void discard(loop_t *loop, struct batch *batch) {
     const bool tell = loop->dropped && batch->fork_count == loop__fork_count;
     for (size_t i = batch->done; tell && i < batch->count; i++) {
@@ -250,7 +254,7 @@ static LOOP__SLOW void discard(loop_t *loop, struct batch *batch) {
 /* Runs one post, so that each is a task of its own. */
 static void run_post(loop_t *loop, struct loop__node *node) {
     struct batch *batch = (struct batch *)node;
-    if (LOOP__UNLIKELY(loop->closing || batch->fork_count != loop__fork_count)) {
+    if (LOOP__UNLIKELY(is_doomed(loop, batch))) {
         discard(loop, batch);
         return;
     }
@@ -263,9 +267,10 @@ static void run_post(loop_t *loop, struct loop__node *node) {
     call.fn(loop, call.arg);
 }
 
-size_t loop__posts_in(const struct loop__node *node, const struct loop__call **posts) {
+size_t loop__posts_in(const loop_t *loop, const struct loop__node *node,
+                      const struct loop__call **posts) {
     const struct batch *batch = (const struct batch *)node;
-    if (node->run != run_post || batch->fork_count != loop__fork_count) return 0;
+    if (node->run != run_post || is_doomed(loop, batch)) return 0;
     *posts = &batch->posts[batch->done];
     return (size_t)(batch->count - batch->done);
 }
@@ -300,6 +305,18 @@ bool loop__mail_expected(const loop_t *loop) {
 
 size_t loop__keepers(const loop_t *loop) {
     return loop->mailbox && !loop->closing ? loop->mailbox->keepers : 0;
+}
+
+size_t loop__uncollected(const loop_t *loop) {
+    struct loop__mailbox *mailbox = loop->mailbox;
+    if (!mailbox) return 0;
+    lock(mailbox);
+    size_t count = mailbox->posted - mailbox->collected;
+    for (const struct loop__node *node = mailbox->first; node; node = node->next) {
+        count += node->run != run_post;
+    }
+    unlock(mailbox);
+    return count;
 }
 
 void loop__mailbox_close(loop_t *loop) {

@@ -61,8 +61,11 @@ struct loop__description {
     const char *kind;
     const char *activity; /* of an operation: "sleep" */
     void (*fn)(void);     /* the program's code that it runs */
-    loop_ns deadline, period;
-    int fd, signo;
+    void (*then)(void);   /* and that gets its result */
+    loop_ns deadline;     /* or LOOP__NO_TIME */
+    loop_ns period;
+    int fd; /* or -1 */
+    int signo;
     unsigned events;
     bool settled;
 

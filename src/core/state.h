@@ -80,7 +80,7 @@ struct loop {
 
     struct loop__mailbox *mailbox; /* made with the first sender */
     struct loop__link layers;
-    const struct loop__observer *observer; /* or NULL */
+    struct loop__observer *observer; /* or NULL */
     unsigned turns_cut_short;
 
     struct loop__backend *backend; /* NULL only if a forked child could not open its own */
