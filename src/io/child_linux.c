@@ -1,0 +1,66 @@
+/* What child processes need that is particular to Linux. A handle is a pidfd. */
+#include "base/descriptor.h"
+#include "io/child.h"
+
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* These are newer than many a libc's headers. */
+enum { BY_PIDFD = 3, TO_PROCESS_GROUP = 1 << 2, INFO_HAS_EXIT = 1 << 3 };
+struct process_info {
+    uint64_t mask, control_group;
+    uint32_t ids[11];
+    int32_t wait_status;
+};
+#define GET_INFO _IOWR(0xff, 11, struct process_info)
+
+const bool loop__handles_are_inherited = true;
+const short loop__spawn_new_session = POSIX_SPAWN_SETSID;
+
+/* A sandbox may refuse the call with EPERM. */
+int loop__handle_open(pid_t pid) {
+    const int handle = loop__own_descriptor((int)syscall(SYS_pidfd_open, pid, 0));
+    return handle == -EPERM ? -ENOSYS : handle;
+}
+
+static bool ask_about(int handle, struct process_info *process) {
+    *process = (struct process_info){.mask = INFO_HAS_EXIT};
+    return syscall(SYS_ioctl, handle, GET_INFO, process) == 0;
+}
+
+/* From 6.15 a pidfd keeps the status of a process that another has reaped. While that is under way
+ * the question may fail once, or be answered without it. */
+static int recover_status(int handle, siginfo_t *info) {
+    struct process_info process;
+    if (!ask_about(handle, &process) && !(errno == ESRCH && ask_about(handle, &process))) {
+        return -ECHILD;
+    }
+    if (!(process.mask & INFO_HAS_EXIT)) return 0;
+    const int status = process.wait_status;
+    info->si_code = WIFEXITED(status) ? CLD_EXITED : CLD_KILLED;
+    info->si_status = WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status);
+    return 0;
+}
+
+/* Linux 5.3 has pidfds, but cannot wait for one. */
+int loop__handle_reap(int handle, siginfo_t *info) {
+    if (waitid((idtype_t)BY_PIDFD, (id_t)handle, info, WEXITED | WNOHANG) == 0) return 0;
+    return errno == ECHILD ? recover_status(handle, info) : -ENOSYS;
+}
+
+/* A group needs 6.9. Any error but ESRCH may be the kernel's age or a sandbox; if it is a true one,
+ * kill will give it too. */
+int loop__handle_signal(int handle, int signo, bool to_group) {
+    const unsigned flags = to_group ? TO_PROCESS_GROUP : 0;
+    if (syscall(SYS_pidfd_send_signal, handle, signo, NULL, flags) == 0) return 0;
+    return errno == ESRCH ? -ESRCH : -ENOSYS;
+}
+
+int loop__spawn_add_chdir(posix_spawn_file_actions_t *actions, const char *directory) {
+    return posix_spawn_file_actions_addchdir_np(actions, directory);
+}
+
+const char *const *loop__own_environment(void) {
+    return (const char *const *)environ;
+}

@@ -1,0 +1,72 @@
+/* What child processes need, on macOS and the BSDs. A handle is a kqueue with one filter. */
+#include "base/descriptor.h"
+#include "io/child.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#ifdef LOOP_HAVE_KQUEUE
+#include <sys/event.h>
+
+/* macOS gives ESRCH for a process that has exited. */
+int loop__handle_open(pid_t pid) {
+    const int queue = loop__own_descriptor(kqueue());
+    if (queue < 0) return queue;
+    fcntl(queue, F_SETFD, FD_CLOEXEC);
+
+    struct kevent change;
+    EV_SET(&change, (uintptr_t)pid, EVFILT_PROC, EV_ADD | EV_ONESHOT, NOTE_EXIT, 0, 0);
+    if (kevent(queue, &change, 1, NULL, 0, NULL) == 0) return queue;
+    const int error = -errno;
+    close(queue);
+    return error;
+}
+#else
+int loop__handle_open(pid_t pid) {
+    (void)pid;
+    return -ENOSYS;
+}
+#endif
+
+const bool loop__handles_are_inherited = false;
+
+int loop__handle_reap(int handle, siginfo_t *info) {
+    (void)handle;
+    (void)info;
+    return -ENOSYS;
+}
+
+int loop__handle_signal(int handle, int signo, bool to_group) {
+    (void)handle;
+    (void)signo;
+    (void)to_group;
+    return -ENOSYS;
+}
+
+#ifdef POSIX_SPAWN_SETSID
+const short loop__spawn_new_session = POSIX_SPAWN_SETSID;
+#else
+const short loop__spawn_new_session = 0;
+#endif
+
+int loop__spawn_add_chdir(posix_spawn_file_actions_t *actions, const char *directory) {
+#if defined __APPLE__ || defined __FreeBSD__ || defined __linux__
+    return posix_spawn_file_actions_addchdir_np(actions, directory);
+#else
+    (void)actions;
+    (void)directory;
+    return ENOTSUP;
+#endif
+}
+
+/* A shared library cannot count on linking with `environ` itself. */
+#ifdef __APPLE__
+#include <crt_externs.h>
+#define environ (*_NSGetEnviron())
+#elif !defined __linux__
+extern char **environ __attribute__((weak));
+#endif
+
+const char *const *loop__own_environment(void) {
+    return (const char *const *)environ;
+}

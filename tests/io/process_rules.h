@@ -1,0 +1,210 @@
+/* How children are waited for and ended. These hold however the loop learns of an exit, so more
+ * than one program runs them. */
+#ifndef TEST_PROCESS_RULES_H
+#define TEST_PROCESS_RULES_H
+
+#include "io/processes.h"
+
+#define DEAF_SLEEP "trap '' TERM; echo; exec " LONG_SLEEP
+
+static void a_status_tells_a_code_from_a_signal(void **state) {
+    const struct {
+        const char *script;
+        int status;
+    } cases[] = {
+        {"exit 0", 0}, {"exit 137", 137}, {"exit 255", 255}, {"kill -9 $$", LOOP_SIGNALED + 9}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        const loop_id process = loop_process_start(*state, SHELL(cases[i].script), NULL, NULL);
+        assert_int_equal(status_of(*state, process), cases[i].status);
+        assert_int_equal(loop_process_wait(*state, process).id, -ENOENT);
+    }
+}
+
+static void a_child_is_work_and_is_reaped_with_nobody_waiting(void **state) {
+    const loop_id process = loop_process_start(*state, SHELL("exit 3"), NULL, NULL);
+    run_to_end(*state);
+    assert_childless();
+    assert_int_equal(loop_process_pid(*state, process), -ESRCH);
+    assert_int_equal(loop_process_signal(*state, process, SIGKILL), -ESRCH);
+    assert_int_equal(status_of(*state, process), 3);
+    assert_int_equal(loop_cancel(*state, process), -ENOENT);
+}
+
+static void each_of_many_quick_exits_is_heard_once(void **state) {
+    struct outcome outcomes[60];
+    const int count = scaled(COUNT_OF(outcomes));
+    for (int i = 0; i < count; i++) {
+        const loop_id process =
+            loop_process_start(*state, ARGV(i % 2 ? "false" : "true"), NULL, NULL);
+        observe(*state, loop_process_wait(*state, process), &outcomes[i]);
+    }
+    run_to_end(*state);
+    for (int i = 0; i < count; i++) assert_outcome(outcomes[i], i % 2);
+}
+
+static void a_stop_is_no_exit_and_does_not_hold_up_the_end(void **state) {
+    const struct shell shell = start_shell(
+        *state, "trap 'echo bye; exit' TERM; echo; kill -STOP $$", LOOP_SAME_GROUP, LOOP_FOREVER);
+    siginfo_t info;
+    assert_ok(waitid(P_PID, (id_t)shell.pid, &info, WSTOPPED | WNOWAIT));
+    run_ready(*state);
+    assert_int_equal(interrupted_status_of(*state, shell.process), -ECANCELED);
+    assert_next_line(*state, shell.output, "bye\n");
+}
+
+static void an_exit_and_the_end_of_output_are_separate(void **state) {
+    const struct shell shell =
+        start_shell(*state, "exec 3<&0; cat <&3 & echo; wait", LOOP_NEW_GROUP, 0);
+    assert_ok(loop_process_signal(*state, shell.process, SIGKILL));
+    assert_int_equal(status_of(*state, shell.process), LOOP_SIGNALED + SIGKILL);
+    assert_ok(loop_write(*state, shell.input, "still here\n", 11));
+    assert_next_line(*state, shell.output, "still here\n");
+}
+
+static void a_signal_can_go_to_the_whole_group(void **state) {
+    const struct shell shell = start_shell(*state, LONG_SLEEP " & echo; wait", LOOP_NEW_GROUP, 0);
+    assert_int_equal(loop_process_signal(*state, shell.process, -1), -EINVAL);
+    assert_ok(loop_process_signal_group(*state, shell.process, SIGKILL));
+    assert_int_equal(status_of(*state, shell.process), LOOP_SIGNALED + SIGKILL);
+    assert_next_line(*state, shell.output, "");
+    assert_int_equal(loop_process_signal_group(*state, start_reader(*state).process, 0), -EINVAL);
+}
+
+static void a_timeout_ends_the_child_and_settles_once_it_is_reaped(void **state) {
+    const loop_id process = loop_process_start(*state, ARGV("sleep", "200"), NULL, NULL);
+    assert_gives(*state, loop_timeout(*state, loop_process_wait(*state, process), 0), -ETIMEDOUT);
+    assert_childless();
+}
+
+static void a_child_that_ignores_sigterm_is_killed_after_its_grace(void **state) {
+    const loop_ns graces[] = {20 * LOOP_MS, -1};
+    for (size_t i = 0; i < COUNT_OF(graces); i++) {
+        const struct shell shell = start_shell(*state, DEAF_SLEEP, LOOP_SAME_GROUP, graces[i]);
+        const loop_ns start = monotonic_time();
+        assert_int_equal(interrupted_status_of(*state, shell.process), -ECANCELED);
+        assert_at_least(monotonic_time() - start, graces[i]);
+        assert_childless();
+    }
+}
+
+static void a_member_that_outlives_its_leader_gets_the_grace_and_is_then_killed(void **state) {
+    const loop_ns grace = 20 * LOOP_MS;
+    const struct shell shell =
+        start_shell(*state, "(" DEAF_SLEEP ") & wait", LOOP_NEW_GROUP, grace);
+    const loop_ns start = monotonic_time();
+    assert_int_equal(interrupted_status_of(*state, shell.process), -ECANCELED);
+    assert_at_least(monotonic_time() - start, grace);
+    assert_next_line(*state, shell.output, "");
+}
+
+static void a_group_that_is_empty_needs_no_grace(void **state) {
+    const struct shell shell = start_shell(*state, "echo; read line", LOOP_NEW_GROUP, LOOP_FOREVER);
+    assert_int_equal(interrupted_status_of(*state, shell.process), -ECANCELED);
+}
+
+static void a_child_that_has_exited_keeps_its_status_when_interrupted(void **state) {
+    const struct shell shell = start_reader(*state);
+    assert_ok(loop_close(*state, shell.input));
+    await_zombie(shell.pid);
+    assert_int_equal(interrupted_status_of(*state, shell.process), 7);
+}
+
+static void cancel_ends_the_id_at_once_and_the_child_after(void **state) {
+    const struct shell shell = start_shell(*state, DEAF_SLEEP, LOOP_SAME_GROUP, LOOP_MS);
+    assert_ok(loop_cancel(*state, shell.process));
+    assert_int_equal(loop_process_pid(*state, shell.process), -ENOENT);
+    run_to_end(*state);
+    assert_childless();
+
+    const loop_id waited = start_reader(*state).process;
+    const loop_future wait = loop_process_wait(*state, waited);
+    assert_ok(loop_cancel(*state, waited));
+    assert_gives(*state, interrupted(*state, wait), -ECANCELED);
+    assert_childless();
+}
+
+static void freeing_the_loop_ends_and_reaps_every_child(void **state) {
+    struct outcome waited, run;
+    const loop_id process = start_shell(*state, DEAF_SLEEP, LOOP_NEW_GROUP, LOOP_MS).process;
+    observe(*state, loop_process_wait(*state, process), &waited);
+    observe(*state, loop_process_run(*state, ARGV("sleep", "200"), NULL, NULL), &run);
+    assert_ok(loop_keep_alive(*state, start_reader(*state).process, false));
+    loop_process_start(*state, ARGV("true"), NULL, NULL);
+    free_test_loop(state);
+    assert_outcome(waited, -ECANCELED);
+    assert_outcome(run, -ECANCELED);
+    assert_childless();
+}
+
+static void the_hosts_own_children_are_left_alone(void **state) {
+    const pid_t own = fork_child();
+    if (own == 0) _exit(5);
+    await_zombie(own);
+    assert_int_equal(status_of(*state, loop_process_start(*state, ARGV("true"), NULL, NULL)), 0);
+    free_test_loop(state);
+    assert_int_equal(wait_for_child(own), 5);
+}
+
+static void assert_true_status_or_echild(loop_t *loop, loop_id process) {
+    const int64_t status = status_of(loop, process);
+    if (status != -ECHILD) assert_int_equal(status, 7);
+}
+
+static void a_child_that_the_host_reaps_is_not_signalled_or_waited_for_in_vain(void **state) {
+    const struct shell shell = start_reader(*state);
+    assert_ok(loop_close(*state, shell.input));
+    assert_int_equal(wait_for_child(shell.pid), 7);
+    assert_int_equal(loop_process_signal(*state, shell.process, 0), -ESRCH);
+    assert_true_status_or_echild(*state, shell.process);
+}
+
+static void wait_with_sigchld_ignored(void *arg) {
+    assert_true(signal(SIGCHLD, SIG_IGN) != SIG_ERR);
+    loop_t *loop = new_test_loop((loop_options){0});
+    for (int i = 0; i < scaled(20); i++)
+        assert_true_status_or_echild(loop, loop_process_start(loop, SHELL("exit 7"), NULL, NULL));
+    assert_int_equal(interrupted_status_of(loop, start_reader(loop).process), -ECANCELED);
+    assert_true(signal(SIGCHLD, SIG_DFL) == SIG_IGN);
+    loop_free(loop);
+}
+
+static void a_wait_ends_though_sigchld_is_ignored(void **state) {
+    assert_passes_in_child(wait_with_sigchld_ignored, NULL);
+}
+
+static void a_timeout_ends_what_a_command_left_holding_its_output(void **state) {
+    /* The sleep keeps this open until it dies. */
+    const struct pair held = open_pipe();
+    char text[16];
+    loop_command_io io = {.output = {.data = text, .capacity = sizeof text}};
+    const loop_process_options options = {
+        .errors = {LOOP_STDIO_FD, held.writer}, .grouping = LOOP_NEW_GROUP, .grace = LOOP_MS};
+    const loop_future run = loop_process_run(*state, SHELL(LONG_SLEEP " & echo $$"), &options, &io);
+    close_now(held.writer);
+    while (io.output.size == 0) assert_ok(loop_run_once(*state, LOOP_FOREVER));
+    await_zombie((pid_t)strtol(text, NULL, 10));
+    run_ready(*state);
+    assert_gives(*state, loop_timeout(*state, run, 0), -ETIMEDOUT);
+    await_readable(held.reader);
+}
+
+#define PROCESS_RULES                                                                      \
+    PROCESS_TEST(a_status_tells_a_code_from_a_signal),                                     \
+        PROCESS_TEST(a_child_is_work_and_is_reaped_with_nobody_waiting),                   \
+        PROCESS_TEST(each_of_many_quick_exits_is_heard_once),                              \
+        PROCESS_TEST(a_stop_is_no_exit_and_does_not_hold_up_the_end),                      \
+        PROCESS_TEST(an_exit_and_the_end_of_output_are_separate),                          \
+        PROCESS_TEST(a_signal_can_go_to_the_whole_group),                                  \
+        PROCESS_TEST(a_timeout_ends_the_child_and_settles_once_it_is_reaped),              \
+        PROCESS_TEST(a_child_that_ignores_sigterm_is_killed_after_its_grace),              \
+        PROCESS_TEST(a_member_that_outlives_its_leader_gets_the_grace_and_is_then_killed), \
+        PROCESS_TEST(a_group_that_is_empty_needs_no_grace),                                \
+        PROCESS_TEST(a_child_that_has_exited_keeps_its_status_when_interrupted),           \
+        PROCESS_TEST(cancel_ends_the_id_at_once_and_the_child_after),                      \
+        PROCESS_TEST(freeing_the_loop_ends_and_reaps_every_child),                         \
+        PROCESS_TEST(the_hosts_own_children_are_left_alone),                               \
+        PROCESS_TEST(a_child_that_the_host_reaps_is_not_signalled_or_waited_for_in_vain),  \
+        PROCESS_TEST(a_wait_ends_though_sigchld_is_ignored),                               \
+        PROCESS_TEST(a_timeout_ends_what_a_command_left_holding_its_output)
+
+#endif
