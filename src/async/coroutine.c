@@ -108,7 +108,7 @@ static void enter(void *arg) {
 /* A coroutine that runs another loop is not the one that that loop's callbacks are in. */
 static struct loop__coroutine *running(const loop_t *loop) {
     const struct loop__futures *futures = loop__futures_of(loop);
-    return futures && loop_current() == loop ? futures->running : NULL;
+    return futures && loop__current == loop ? futures->running : NULL;
 }
 
 /* The future, if there is one, has ended, so nothing that was awaited still uses the stack. */

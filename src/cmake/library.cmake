@@ -17,11 +17,23 @@ if(CMAKE_C_COMPILER_ID MATCHES "GNU|Clang")
     target_compile_options(loop_objects PRIVATE $<$<CONFIG:Release>:-O2>)
 endif()
 
+# The stack switch is top-level assembly, which link-time optimisation does not see. It leaves CET's
+# shadow stack alone, so a program that links it must not be marked as fit for one.
+include(CheckCCompilerFlag)
+check_c_compiler_flag("-Werror -fcf-protection=branch" LOOP_HAVE_BRANCH_PROTECTION)
+if(CMAKE_C_COMPILER_ID MATCHES "GNU|Clang")
+    set_property(SOURCE src/async/switch_aarch64.c src/async/switch_x86_64.c
+        APPEND PROPERTY COMPILE_OPTIONS -fno-lto)
+endif()
+if(LOOP_HAVE_BRANCH_PROTECTION AND NOT LOOP_UCONTEXT)
+    set_property(SOURCE src/async/switch_x86_64.c
+        APPEND PROPERTY COMPILE_OPTIONS -fcf-protection=none -fcf-protection=branch)
+endif()
+
 # On ELF, a call to an exported function goes through the PLT and is never inlined, unless both
 # the compiler and the linker are told that nothing will replace that function.
 set(loop_shared_link_options "")
 if(NOT APPLE AND CMAKE_C_COMPILER_ID MATCHES "GNU|Clang")
-    include(CheckCCompilerFlag)
     check_c_compiler_flag(-fno-semantic-interposition LOOP_HAVE_NO_INTERPOSITION)
     if(LOOP_HAVE_NO_INTERPOSITION)
         target_compile_options(loop_objects PRIVATE -fno-semantic-interposition)

@@ -106,6 +106,9 @@ static inline int loop__find(const loop_t *loop, loop_id id, const struct loop__
 
 /* ---- Calling the program ---- */
 
+/* What loop_current gives, for a path too hot for a call. */
+extern LOOP__THREAD_LOCAL loop_t *loop__current;
+
 /* These two go around an object's callback. The second gives false if the object has ended. The
  * core's own objects give the observer an occasion of their own, and so set `self` themselves. */
 static inline void loop__enter(loop_t *loop, struct loop__object *object) {

@@ -7,10 +7,10 @@ enum { MOST_TURNS_CUT_SHORT = 8 };
 /* How a turn ended, unless by an error. */
 enum outcome { STOPPED, NO_WORK, NOTHING_READY, FINISHED };
 
-static LOOP__THREAD_LOCAL loop_t *current;
+LOOP__THREAD_LOCAL loop_t *loop__current;
 
 loop_t *loop_current(void) {
-    return current;
+    return loop__current;
 }
 
 void loop_stop(loop_t *loop) {
@@ -123,8 +123,8 @@ static int run(loop_t *loop, enum manner manner, loop_ns limit) {
     if (loop->running) return -EBUSY;
     loop__check_fork(loop);
 
-    loop_t *outer = current;
-    current = loop;
+    loop_t *outer = loop__current;
+    loop__current = loop;
     loop->running = true;
     loop->host_deadline = LOOP__NO_TIME;
     int result = take_turns(loop, manner, limit);
@@ -132,7 +132,7 @@ static int run(loop_t *loop, enum manner manner, loop_ns limit) {
     loop->attention &= ~(unsigned)(LOOP__STOPPING | LOOP__HAS_BUDGET);
     loop->now = LOOP__NO_TIME;
     loop->running = false;
-    current = outer;
+    loop__current = outer;
 
     if (loop->hosted) {
         const int rested = loop__host_rest(loop);
