@@ -256,6 +256,7 @@ LOOP_API int loop_fd(loop_t *loop);
 #define LOOP_ENONAME 20005       /* there is no such name, or it has no address */
 #define LOOP_ELOOKUPAGAIN 20006  /* the look-up failed for now, and may work later */
 #define LOOP_ELOOKUPFAILED 20007 /* the look-up failed, and trying again will not help */
+#define LOOP_EDROPPED 20008      /* a coroutine went on ignoring its interrupt */
 
 /* Describes a result, in text that is valid until this thread's next call. */
 LOOP_API const char *loop_strerror(int64_t error);

@@ -19,9 +19,9 @@ LOOP_API int64_t loop_main(const loop_options *options, loop_coroutine_fn *start
  *
  * Interrupting a coroutine interrupts what it awaits, now and at every later await, and each such
  * await still waits for its operation to end. An operation that it starts afterwards and that might
- * complete at once, such as a read, gives -ECANCELED without beginning. One that goes on for a
- * thousand more awaits is never resumed: the error handler is told -ELOOP, and its future gives
- * -ECANCELED. */
+ * complete at once, such as a read, gives -ECANCELED without beginning. One that goes on to start
+ * and await a thousand more is never resumed: the error handler is told -LOOP_EDROPPED, and its
+ * future gives -ECANCELED. */
 LOOP_FUTURE_API loop_future loop_spawn(loop_t *loop, loop_coroutine_fn *fn, void *arg);
 
 /* Takes the future and gives its result. If it has none yet, the coroutine sleeps, and resumes as a

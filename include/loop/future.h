@@ -4,9 +4,9 @@
  * goes through a buffer of the caller's. When the consumer has the result, the operation is over
  * and touches none of the caller's memory again.
  *
- * Exactly one consumer takes each future: loop_then, loop_chain, loop_detach, loop_await, or a
- * combinator such as loop_all or loop_timeout. That is all the clean-up there is. A future that is
- * taken already is -EALREADY, and one whose result has been delivered is -ENOENT.
+ * Exactly one consumer takes each future: loop_then, loop_chain, loop_map, loop_detach, loop_await,
+ * or a combinator such as loop_all or loop_timeout. That is all the clean-up there is. A future
+ * that is taken already is -EALREADY, and one whose result has been delivered is -ENOENT.
  *
  * A call that cannot start gives a future that holds only its error, in `id`. It is taken like any
  * other, so nothing needs checking before the end. In the same way, a call that is given a negative
@@ -41,6 +41,7 @@ typedef struct loop_future {
 } loop_future;
 
 typedef void loop_then_fn(loop_t *loop, int64_t result, void *arg);
+typedef int64_t loop_map_fn(loop_t *loop, int64_t result, void *arg);
 typedef loop_future loop_chain_fn(loop_t *loop, int64_t result, void *arg);
 
 /* `source` names the kind of operation that failed, such as "a coroutine". */
@@ -62,6 +63,9 @@ LOOP_API int loop_then(loop_t *loop, loop_future future, loop_then_fn *fn, void 
  * the first is interrupted and still given to fn. */
 LOOP_FUTURE_API loop_future loop_chain(loop_t *loop, loop_future future, loop_chain_fn *fn,
                                        void *arg);
+
+/* Like loop_chain, for a callback that has its result at once. */
+LOOP_FUTURE_API loop_future loop_map(loop_t *loop, loop_future future, loop_map_fn *fn, void *arg);
 
 /* Lets the operation run on with nobody waiting. A failure goes to the error handler, and an
  * object in the result, such as a connection, is closed. */

@@ -52,7 +52,7 @@ static void resume_with_future(loop_t *loop, struct loop__node *node) {
 
 static void drop(loop_t *loop, struct loop__node *node) {
     resume_by_node(loop, node);
-    loop__report(loop, -ELOOP, "a coroutine that ignored its interrupt");
+    loop__report(loop, -LOOP_EDROPPED, "a coroutine");
 }
 
 /* ---- As a future ---- */
@@ -150,10 +150,17 @@ static LOOP__SLOW int64_t await_interrupted(loop_t *loop, struct loop__coroutine
         count_ignored_interrupt(self, NULL);
         return error;
     }
+
+    /* To wait for what it started earlier, which may be using its stack, is to heed the interrupt.
+     */
+    struct loop__futures *futures = loop__futures_in_use(loop);
+    const bool persists = futures->persisted;
+    futures->persisted = false;
+
     loop__interrupt(loop, future);
     const bool sleeps = !is_at_hand(future);
     if (sleeps && sleep_on(loop, self, future, resume_with_future) < 0) return -EDEADLK;
-    if (sleeps || future->result == -ECANCELED) count_ignored_interrupt(self, future);
+    if (persists && (sleeps || future->result == -ECANCELED)) count_ignored_interrupt(self, future);
     return loop__future_consume(loop, future);
 }
 

@@ -16,6 +16,7 @@ struct loop__futures *loop__futures_prepare(loop_t *loop) {
         futures->tag = loop__tag_of(loop, &loop__future_kind);
         futures->reserve_shortfall = RESERVE;
     }
+    futures->persisted = futures->refusing;
     for (; futures->reserve_shortfall > 0; futures->reserve_shortfall--) {
         struct loop__object *slot = loop__object_new(loop, 0, futures->reserve);
         if (!slot) return NULL;

@@ -85,6 +85,7 @@ struct loop__futures {
     uint8_t tag;
 
     bool refusing;   /* an interrupted coroutine is running */
+    bool persisted;  /* and has started an operation since its last await */
     bool giving_up;  /* loop_free has broken a cycle, so callers' memory may be gone */
     unsigned streak; /* of operations that have completed at once */
     struct loop__coroutine *running;
@@ -158,7 +159,7 @@ static LOOP__FAST int loop__future_new(loop_t *loop, const struct loop__operatio
     const int result = loop__admit(loop, true);
     if (result < 0) return result;
     const struct loop__futures *futures = loop__futures_of(loop);
-    if (LOOP__UNLIKELY(!futures || futures->reserve_shortfall)) {
+    if (LOOP__UNLIKELY(!futures || futures->reserve_shortfall || futures->refusing)) {
         futures = loop__futures_prepare(loop);
     }
     struct loop__object *slot = futures ? loop__object_new(loop, 0, NULL) : NULL;

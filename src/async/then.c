@@ -142,23 +142,45 @@ static void follow(loop_t *loop, struct loop__future *chain, loop_future next) {
     }
 }
 
-static void call_chained(loop_t *loop, struct loop__node *node) {
-    struct loop__future *step = loop__future_of(node);
-    if (put_off(loop, step)) return;
-    struct loop__future *chain = step->context;
-    loop_chain_fn *fn = (loop_chain_fn *)step->object.layer_fn;
-    void *arg = step->object.arg;
-    const int64_t result = loop__future_consume(loop, step);
+/* A chain's callback that is about to run. */
+struct link {
+    struct loop__future *chain; /* NULL if there was no memory for it */
+    void (*fn)(void);
+    void *arg;
+    int64_t result;
+};
 
-    if (LOOP__UNLIKELY(!chain)) {
-        loop_detach(loop, fn(loop, result, arg));
-        return;
-    }
-    chain->data = NULL;
-    follow(loop, chain, fn(loop, result, arg));
+static LOOP__FAST struct link consume_step(loop_t *loop, struct loop__future *step) {
+    struct link link = {step->context, step->object.layer_fn, step->object.arg, 0};
+    link.result = loop__future_consume(loop, step);
+    if (LOOP__LIKELY(link.chain)) link.chain->data = NULL;
+    return link;
 }
 
-loop_future loop_chain(loop_t *loop, loop_future future, loop_chain_fn *fn, void *arg) {
+static void call_chained(loop_t *loop, struct loop__node *node) {
+    if (put_off(loop, loop__future_of(node))) return;
+    const struct link link = consume_step(loop, loop__future_of(node));
+    const loop_future next = ((loop_chain_fn *)link.fn)(loop, link.result, link.arg);
+    if (LOOP__LIKELY(link.chain)) {
+        follow(loop, link.chain, next);
+    } else {
+        loop_detach(loop, next);
+    }
+}
+
+static void call_mapped(loop_t *loop, struct loop__node *node) {
+    if (put_off(loop, loop__future_of(node))) return;
+    const struct link link = consume_step(loop, loop__future_of(node));
+    const int64_t result = ((loop_map_fn *)link.fn)(loop, link.result, link.arg);
+    if (LOOP__LIKELY(link.chain)) {
+        loop__settle(loop, link.chain, result);
+    } else if (result < 0) {
+        loop__report(loop, result, chain_operation.name);
+    }
+}
+
+static LOOP__FAST loop_future extend(loop_t *loop, loop_future future, loop__consumer_fn *consumer,
+                                     void (*fn)(void), void *arg) {
     struct loop__future *step = NULL;
     const int64_t result = fn ? claim_for_callback(loop, future, &step) : -EINVAL;
     if (result < 0) return loop__failed(result);
@@ -166,10 +188,18 @@ loop_future loop_chain(loop_t *loop, loop_future future, loop_chain_fn *fn, void
     /* Without memory the callback still runs, and only its result is out of reach. */
     struct loop__future *chain = loop__reserved_future(loop, &chain_operation, step);
     step->context = chain;
-    step->object.layer_fn = (void (*)(void))fn;
+    step->object.layer_fn = fn;
     step->object.arg = arg;
-    loop__take(loop, step, call_chained);
+    loop__take(loop, step, consumer);
     if (chain) return loop__handle_of(chain);
     loop__interrupt(loop, step);
     return loop__failed(-ENOMEM);
+}
+
+loop_future loop_chain(loop_t *loop, loop_future future, loop_chain_fn *fn, void *arg) {
+    return extend(loop, future, call_chained, (void (*)(void))fn, arg);
+}
+
+loop_future loop_map(loop_t *loop, loop_future future, loop_map_fn *fn, void *arg) {
+    return extend(loop, future, call_mapped, (void (*)(void))fn, arg);
 }

@@ -207,8 +207,24 @@ static void a_coroutine_that_ignores_its_interrupt_is_reported_and_dropped(void 
         int awaits = 0;
         assert_gives(*state, interrupted(*state, loop_spawn(*state, deaf[i], &awaits)), -ECANCELED);
         assert_between(awaits, 1000, 1002);
-        assert_reports(1, -ELOOP);
+        assert_reports(1, -LOOP_EDROPPED);
     }
+}
+
+static int64_t await_many_children(loop_t *loop, void *self) {
+    static loop_future children[1100];
+    for (size_t i = 0; i < COUNT_OF(children); i++)
+        children[i] = loop_spawn(loop, sleep_seconds, as_arg(9));
+    interrupted(loop, *(const loop_future *)self);
+    int64_t cancelled = 0;
+    for (size_t i = 0; i < COUNT_OF(children); i++)
+        cancelled += loop_await(loop, children[i]) == -ECANCELED;
+    return cancelled;
+}
+
+static void awaiting_what_was_started_earlier_is_not_ignoring_an_interrupt(void **state) {
+    loop_future parent = loop_spawn(*state, await_many_children, &parent);
+    assert_gives(*state, parent, 1100);
 }
 
 static int64_t shield_twice_and_sleep(loop_t *loop, void *arg) {
@@ -318,6 +334,7 @@ int main(void) {
         ASYNC_TEST(an_interrupt_that_comes_with_the_result_is_seen_at_the_next_await),
         ASYNC_TEST(an_interrupted_coroutine_begins_nothing_that_could_complete_at_once),
         ASYNC_TEST(a_coroutine_that_only_yields_hears_of_its_interrupt),
+        ASYNC_TEST(awaiting_what_was_started_earlier_is_not_ignoring_an_interrupt),
         ASYNC_TEST(a_coroutine_that_ignores_its_interrupt_is_reported_and_dropped),
         ASYNC_TEST(a_shield_holds_an_interrupt_back_until_the_outermost_returns),
         ASYNC_TEST(a_shielded_clean_up_may_be_long_and_have_its_own_timeout),

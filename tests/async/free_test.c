@@ -177,7 +177,7 @@ static void consumers_that_retry_for_ever_cannot_hold_it_up(void **state) {
     assert_ok(loop_detach(*state, loop_spawn(*state, retry_in_a_shield, &tries[3])));
     free_test_loop(state);
     for (size_t i = 0; i < COUNT_OF(tries); i++) assert_at_most(tries[i], ENDLESS - 1);
-    assert_reports(2, -ELOOP);
+    assert_reports(2, -LOOP_EDROPPED);
 }
 
 /* ---- Cycles ---- */
@@ -281,7 +281,9 @@ static void a_step_that_waits_for_its_own_chain_still_runs(void **state) {
 /* ThreadSanitizer takes a coroutine for a thread. In the child of a process with threads it stops
  * following switches, and sees races between the stacks. */
 static void skip_under_thread_sanitizer(void) {
-    LOOP__IF_TSAN(skip());
+#if defined(__SANITIZE_THREAD__) || LOOP__HAS_FEATURE(thread_sanitizer)
+    skip();
+#endif
 }
 
 static void parent_and_child_each_finish_or_free_what_was_pending(void **state) {

@@ -452,8 +452,27 @@ static void a_share_does_not_own_what_the_result_holds(void **state) {
     assert_int_equal(take_free_permits(*state, lock), 0);
 }
 
+static int64_t negate(loop_t *loop, int64_t result, void *word) {
+    note(word);
+    return -result;
+}
+
+static void a_map_turns_any_result_into_another(void **state) {
+    loop_future failure = loop_map(*state, loop_settled(*state, EIO), negate, "first");
+    assert_order("");
+    assert_gives(*state, loop_map(*state, failure, negate, "second"), EIO);
+    assert_order("first second");
+
+    loop_future waiting = loop_map(*state, pending(*state), negate, "interrupted");
+    assert_gives(*state, interrupted(*state, waiting), ECANCELED);
+    assert_order("interrupted");
+    assert_int_equal(loop_map(*state, waiting, negate, NULL).id, -ENOENT);
+    assert_int_equal(loop_map(*state, waiting, NULL, NULL).id, -EINVAL);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        ASYNC_TEST(a_map_turns_any_result_into_another),
         ASYNC_TEST(then_gets_any_result_exactly_once),
         ASYNC_TEST(then_is_a_microtask_from_when_it_is_both_taken_and_settled),
         ASYNC_TEST(a_future_that_holds_only_an_error_is_taken_like_any_other),

@@ -142,7 +142,7 @@ static int64_t ignore_interrupts(loop_t *loop, void *arg) {
 static void a_dropped_coroutines_stack_is_used_again(void **state) {
     loop_t *loop = *state;
     assert_gives(loop, interrupted(loop, loop_spawn(loop, ignore_interrupts, NULL)), -ECANCELED);
-    assert_reports(1, -ELOOP);
+    assert_reports(1, -LOOP_EDROPPED);
     assert_gives(loop, loop_spawn(loop, descend, as_arg(8)), 1);
 }
 

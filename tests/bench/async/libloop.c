@@ -44,9 +44,9 @@ BENCH_WORKLOAD(microtask) {
     measure(microtask_round, size, size);
 }
 
-static loop_future add_one(loop_t *loop, int64_t result, void *arg) {
-    (void)arg;
-    return loop_settled(loop, result + 1);
+static int64_t add_one(loop_t *loop, int64_t result, void *arg) {
+    (void)loop, (void)arg;
+    return result + 1;
 }
 
 static void count_result(loop_t *loop, int64_t result, void *arg) {
@@ -57,7 +57,7 @@ static void count_result(loop_t *loop, int64_t result, void *arg) {
 static void then_chain_round(size_t size) {
     const loop_future first = loop_promise(the_loop, NULL, NULL);
     loop_future last = first;
-    for (size_t i = 0; i < size; i++) last = loop_chain(the_loop, last, add_one, NULL);
+    for (size_t i = 0; i < size; i++) last = loop_map(the_loop, last, add_one, NULL);
     loop_then(the_loop, last, count_result, NULL);
     loop_settle(the_loop, first, 0);
     run_loop();
