@@ -1,5 +1,7 @@
-/* The marks that bound a stream's output, and its idle timeout. */
+/* The marks that bound a stream's memory, and its idle timeout. */
 #include "streams.h"
+
+#include <loop/net.h>
 
 /* A stream of which the kernel will take nothing more. */
 static struct link stuffed(loop_t *loop) {
@@ -65,6 +67,69 @@ static void a_writer_that_heeds_drain_never_meets_a_low_hard_limit(void **state)
     assert_int_equal(loop_unsent(*state, link.stream), 100);
 }
 
+/* A stream that came from a listener, with a client that the test works by hand. */
+static struct link accepted(loop_t *loop) {
+    char address[LOOP_ADDRESS_SIZE];
+    assert_ok(snprintf(address, sizeof address, "unix:/tmp/libloop-marks-%d", (int)getpid()));
+    const loop_id listener = loop_listen(loop, address, NULL);
+    const loop_id client = assert_ok(result_of(loop, loop_connect(loop, address)));
+    const loop_id stream = assert_ok(result_of(loop, loop_accept(loop, listener)));
+    assert_ok(loop_close(loop, listener));
+    set_buffer_size(loop_stream_fd(loop, stream), SO_SNDBUF, 64 * KB);
+    return (struct link){stream, close_later(loop_stream_disown(loop, client))};
+}
+
+static size_t answer_at_length(loop_t *loop, loop_id stream, const char *data, size_t size,
+                               int status, void *answers) {
+    count_call(loop, answers);
+    congest(loop, stream);
+    return 1;
+}
+
+static void an_accepted_stream_is_not_read_until_its_peer_catches_up(void **state) {
+    loop_t *loop = *state;
+    const struct link link = accepted(loop);
+    int answers = 0;
+    assert_ok(loop_read_start(loop, link.stream, answer_at_length, &answers));
+    put_text(link.peer, "123");
+    for (int expected = 1; expected <= 4; expected++) {
+        assert_result(loop, loop_sleep(loop, LOOP_SEC), 0);
+        assert_int_equal(answers, expected);
+        if (expected == 1) put_text(link.peer, "45");
+        while (answers == expected) {
+            assert_at_least(drain_descriptor(link.peer), 1);
+            run_ready(loop);
+        }
+        assert_at_most(loop_unsent(loop, link.stream), MB + 64 * KB);
+    }
+}
+
+static void a_read_that_is_held_back_goes_on_when_the_mark_rises_or_the_peer_leaves(void **state) {
+    loop_t *loop = *state;
+    for (int leaves = 0; leaves < 2; leaves++) {
+        const struct link link = accepted(loop);
+        put_text(link.peer, "ab");
+        expect_read(loop, link.stream, "a");
+        congest(loop, link.stream);
+        char byte = 0;
+        const loop_future read = loop_read(loop, link.stream, &byte, 1);
+        assert_result(loop, loop_sleep(loop, LOOP_SEC), 0);
+        assert_int_equal(byte, 0);
+        if (leaves)
+            close_now(link.peer);
+        else
+            set_limits(loop, link.stream, .high_mark = MB);
+        assert_result(loop, read, 1);
+    }
+}
+
+static void any_other_stream_is_read_however_much_is_unsent(void **state) {
+    const struct link link = outbound(*state, UNIX);
+    congest(*state, link.stream);
+    put_text(link.peer, "reply");
+    expect_read(*state, link.stream, "reply");
+}
+
 static void limits_that_are_missing_or_from_the_future_are_invalid(void **state) {
     const loop_id stream = inbound(*state, UNIX).stream;
     assert_int_equal(loop_stream_limit(*state, stream, NULL), -EINVAL);
@@ -119,6 +184,9 @@ int main(void) {
         ASYNC_TEST(the_hard_limit_is_not_held_against_a_peer_that_has_caught_up),
         ASYNC_TEST(a_peer_that_never_reads_costs_bounded_memory),
         ASYNC_TEST(a_writer_that_heeds_drain_never_meets_a_low_hard_limit),
+        ASYNC_TEST(an_accepted_stream_is_not_read_until_its_peer_catches_up),
+        ASYNC_TEST(a_read_that_is_held_back_goes_on_when_the_mark_rises_or_the_peer_leaves),
+        ASYNC_TEST(any_other_stream_is_read_however_much_is_unsent),
         ASYNC_TEST(limits_that_are_missing_or_from_the_future_are_invalid),
         ASYNC_TEST(each_byte_read_or_sent_pushes_the_idle_timeout_back),
         ASYNC_TEST(output_that_does_not_move_is_idle),
