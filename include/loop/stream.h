@@ -51,7 +51,7 @@ LOOP_API int loop_socket_pair(loop_t *loop, loop_id ends[2]);
 LOOP_API int loop_stream_fd(loop_t *loop, loop_id stream);
 
 /* Ends the stream and gives its descriptor, still connected, to the caller. Gives -EBUSY while it
- * is being read or holds any input or output. */
+ * is being read or holds any input or output, and the error of a stream that has failed. */
 LOOP_API int loop_stream_disown(loop_t *loop, loop_id stream);
 
 /* ---- Limits ---- */
@@ -156,7 +156,8 @@ LOOP_FUTURE_API loop_future loop_pump(loop_t *loop, loop_id from, loop_id to);
 
 /* ---- Ending ---- */
 
-/* Ends the writing side once the output is sent. Reading goes on. */
+/* Ends the writing side once the output is sent. Reading goes on. The reader of a file, a terminal
+ * or a borrowed pipe sees no end. */
 LOOP_API int loop_shutdown(loop_t *loop, loop_id stream);
 
 /* Sends the output, ends the writing side and frees the stream. Its callback does not run again.
@@ -170,8 +171,8 @@ LOOP_API int loop_shutdown(loop_t *loop, loop_id stream);
  * A socket's writing side ends for every process that has it. To hand a connection over, use
  * loop_stream_disown.
  *
- * If output to a file or terminal is lost, the error handler is told. This call also closes
- * listeners and datagram sockets. */
+ * If output to a file, a pipe, a terminal or a borrowed socket is lost, the error handler is told,
+ * unless the reader has left. This call also closes listeners and datagram sockets. */
 LOOP_API int loop_close(loop_t *loop, loop_id stream);
 
 /* Closes the stream, unless it is closing, and gives the outcome: 0, the stream's error, or

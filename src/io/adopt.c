@@ -139,6 +139,7 @@ int loop_stream_disown(loop_t *loop, loop_id stream) {
     struct loop__stream *found = NULL;
     const int result = loop__stream_find(loop, stream, &found);
     if (result < 0) return result;
+    if (found->error) return found->error;
     if (!found->watcher) return -EBADF;
     if (found->object.state != LOOP__NO_READER || found->flags & (LOOP__DELIVERING | LOOP__LENT) ||
         found->input || found->output ||

@@ -18,6 +18,14 @@ static void report_loss(loop_t *loop, int error) {
     loop__take(loop, future, loop__consume_detached);
 }
 
+/* A peer may leave or stall as it likes, which is no fault of the program's. But a borrowed socket
+ * is usually standard output, whose reader cannot tell that it was cut short. */
+static bool is_news(const struct loop__stream *stream, int outcome) {
+    const bool borrowed = (stream->flags & (LOOP__SHARED | LOOP__ACCEPTED)) == LOOP__SHARED;
+    return (borrowed || !(stream->flags & LOOP__SOCKET)) && outcome != -EPIPE &&
+           outcome != -ECONNRESET && outcome != -ECANCELED;
+}
+
 /* Closes the descriptor and tells those who wait. Unless the outcome is good, the peer must not
  * take the end for a clean one. */
 static void finish(loop_t *loop, struct loop__stream *stream, int outcome, bool reset) {
@@ -37,9 +45,7 @@ static void finish(loop_t *loop, struct loop__stream *stream, int outcome, bool 
         lost = stream->flags & LOOP__WROTE;
     }
 
-    /* A socket's or a pipe's peer may leave as it likes, which is no fault of the program's. */
-    const bool is_loss = lost && !(stream->flags & LOOP__SOCKET) && outcome != -EPIPE;
-    if (is_loss && outcome != -ECANCELED && loop__list_empty(&closers)) report_loss(loop, outcome);
+    if (lost && loop__list_empty(&closers) && is_news(stream, outcome)) report_loss(loop, outcome);
     loop__waiters_settle(loop, &closers, outcome);
 }
 

@@ -17,7 +17,8 @@ static ssize_t read_once(loop_t *loop, struct loop__stream *stream, void *buffer
         return loop__receive_with_fds(loop, stream, buffer, size);
     }
     if (stream->flags & LOOP__SOCKET) return recv(fd, buffer, size, MSG_DONTWAIT);
-    if (stream->flags & LOOP__MAY_BLOCK && !loop__is_ready(fd, POLLIN)) {
+    /* A terminal with VMIN 0 gives 0 when it has nothing, which would look like the end. */
+    if (stream->flags & (LOOP__MAY_BLOCK | LOOP__TERMINAL) && !loop__is_ready(fd, POLLIN)) {
         errno = EAGAIN;
         return -1;
     }

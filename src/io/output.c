@@ -134,7 +134,9 @@ size_t loop__send_output(loop_t *loop, struct loop__stream *stream, const struct
                                                   : write_all(loop, stream, &out);
     loop__stream_unset(stream, LOOP__BLOCKED);
     if (result == -EAGAIN) stream->flags |= LOOP__BLOCKED;
-    if (result == 0 && (stream->flags & (LOOP__SHUTTING | LOOP__SHUT)) == LOOP__SHUTTING) {
+    /* After a failure the output is gone without having been sent, which is no clean end. */
+    if (result == 0 && (stream->flags & (LOOP__SHUTTING | LOOP__SHUT)) == LOOP__SHUTTING &&
+        !stream->error) {
         shut(loop, stream);
     }
     if (stream->extra) tell_waiters(loop, stream);

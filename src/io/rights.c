@@ -92,6 +92,14 @@ static int queue_received(loop_t *loop, struct loop__stream *stream, struct cmsg
     return result;
 }
 
+/* As CMSG_NXTHDR, which does not compile without warnings on musl. */
+static struct cmsghdr *next_header(const struct msghdr *message, struct cmsghdr *header) {
+    char *control = message->msg_control;
+    const size_t next =
+        (size_t)((char *)header - control) + CMSG_SPACE(header->cmsg_len - CMSG_LEN(0));
+    return next + sizeof *header <= message->msg_controllen ? (void *)(control + next) : NULL;
+}
+
 /* A lost descriptor fails the read too, so that no bytes are given without theirs. */
 ssize_t loop__receive_with_fds(loop_t *loop, struct loop__stream *stream, void *buffer,
                                size_t size) {
@@ -110,7 +118,7 @@ ssize_t loop__receive_with_fds(loop_t *loop, struct loop__stream *stream, void *
 
     int result = message.msg_flags & MSG_CTRUNC ? -EMFILE : 0;
     for (struct cmsghdr *header = CMSG_FIRSTHDR(&message); header;
-         header = CMSG_NXTHDR(&message, header)) {
+         header = next_header(&message, header)) {
         if (header->cmsg_level != SOL_SOCKET || header->cmsg_type != SCM_RIGHTS) continue;
         const int queued = queue_received(loop, stream, header);
         if (result == 0) result = queued;

@@ -65,6 +65,24 @@ static void every_medium_ends_cleanly_when_its_writer_closes(void **state) {
     }
 }
 
+static void a_terminal_that_never_waits_for_a_byte_has_not_ended(void **state) {
+    loop_t *loop = *state;
+    const struct pair pair = open_terminal(false);
+    struct termios mode;
+    assert_ok(tcgetattr(pair.reader, &mode));
+    mode.c_cc[VMIN] = 0;
+    assert_ok(tcsetattr(pair.reader, TCSANOW, &mode));
+    const loop_id stream = loop_stream_borrow(loop, pair.reader);
+    put_text(pair.writer, "a");
+    expect_read(loop, stream, "a");
+    put_text(pair.writer, "b");
+    await_readable(pair.reader);
+    run_ready(loop);
+    assert_ok(tcflush(pair.reader, TCIFLUSH));
+    char byte = 0;
+    assert_result(loop, interrupted(loop, loop_read(loop, stream, &byte, 1)), -ECANCELED);
+}
+
 static void a_fifo_whose_writer_has_already_gone_ends(void **state) {
     const struct pair fifo = open_fifo();
     put_text(fifo.writer, "left");
@@ -322,6 +340,7 @@ int main(void) {
         ASYNC_TEST(every_medium_carries_data_without_blocking_or_changing_flags),
         ASYNC_TEST(a_sibling_that_clears_the_nonblocking_flag_cannot_block_the_loop),
         ASYNC_TEST(every_medium_ends_cleanly_when_its_writer_closes),
+        ASYNC_TEST(a_terminal_that_never_waits_for_a_byte_has_not_ended),
         ASYNC_TEST(a_fifo_whose_writer_has_already_gone_ends),
         ASYNC_TEST(a_file_is_written_and_read_from_its_shared_offset),
         ASYNC_TEST(the_null_device_is_empty_and_takes_anything),

@@ -101,6 +101,18 @@ static void a_socket_that_makes_no_progress_is_reset_after_30_seconds(void **sta
     assert_int_equal(ending_of(link.peer), -ECONNRESET);
 }
 
+static void only_a_borrowed_socket_reports_a_reader_that_stalls(void **state) {
+    for (int borrowed = 0; borrowed < 2; borrowed++) {
+        const int fd = open_socket_pair().writer;
+        const loop_id stream = borrowed ? loop_stream_borrow(*state, fd) : adopt(*state, fd);
+        congest(*state, stream);
+        assert_ok(loop_close(*state, stream));
+        run_to_end(*state);
+        assert_int_equal(reports.count, borrowed);
+    }
+    assert_reports(1, -ETIMEDOUT);
+}
+
 static void a_slow_reader_is_given_all_the_time_that_it_needs(void **state) {
     loop_t *loop = *state;
     const struct link link = outbound(loop, UNIX);
@@ -182,6 +194,7 @@ static void closing_a_stream_that_dropped_output_resets_the_peer(void **state) {
     set_limits(*state, link.stream, .most_unsent = KB);
     congest(*state, link.stream);
     assert_int_equal(loop_write(*state, link.stream, "x", 1), -ENOBUFS);
+    assert_int_equal(loop_stream_disown(*state, link.stream), -ENOBUFS);
     assert_gives(*state, loop_close_wait(*state, link.stream), -ENOBUFS);
     assert_int_equal(ending_of(link.peer), -ECONNRESET);
 }
@@ -250,6 +263,7 @@ int main(void) {
         ASYNC_TEST(a_close_ends_once_the_peer_has_been_quiet_for_half_a_second),
         ASYNC_TEST(a_peer_that_never_stops_talking_is_left_after_30_seconds),
         ASYNC_TEST(a_socket_that_makes_no_progress_is_reset_after_30_seconds),
+        ASYNC_TEST(only_a_borrowed_socket_reports_a_reader_that_stalls),
         ASYNC_TEST(a_slow_reader_is_given_all_the_time_that_it_needs),
         ASYNC_TEST(a_pipe_waits_for_its_reader_without_limit),
         ASYNC_TEST(a_closing_pipe_keeps_its_idle_timeout),

@@ -175,9 +175,11 @@ static void a_stream_that_the_kernel_will_not_watch_fails_and_does_not_spin(void
     loop_t *loop = *state;
     if (!backend_is("epoll")) skip();
     const loop_id reader = inbound(loop, UNIX).stream;
-    const loop_id writer = outbound(loop, UNIX).stream;
+    const struct link link = outbound(loop, UNIX);
+    const loop_id writer = link.stream;
     const loop_id closer = outbound(loop, UNIX).stream;
     congest(loop, writer);
+    assert_ok(loop_shutdown(loop, writer));
     char byte = 0;
     const loop_future all[] = {loop_read(loop, reader, &byte, 1), loop_flush(loop, writer),
                                loop_close_wait(loop, closer)};
@@ -187,6 +189,8 @@ static void a_stream_that_the_kernel_will_not_watch_fails_and_does_not_spin(void
     assert_gives_at(loop, loop_sleep(loop, LOOP_SEC), 0, LOOP_SEC);
     refusal = 0;
     for (size_t i = 0; i < COUNT_OF(all); i++) assert_int_equal(results[i], -ENOSPC);
+    drain_descriptor(link.peer);
+    assert_false(is_readable(link.peer)); /* what was cut short has no clean end */
 }
 
 /* ---- Growth ---- */

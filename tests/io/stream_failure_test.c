@@ -257,6 +257,51 @@ static void a_write_that_a_file_system_fails_at_the_close_is_reported(void **sta
     assert_reports(1, -EIO);
 }
 
+static void input_that_finds_no_memory_fails_the_stream(void **state) {
+    for (int holds_some = 0; holds_some < 2; holds_some++) {
+        const struct link link = inbound(*state, UNIX);
+        int status = 1;
+        assert_ok(loop_read_start(*state, link.stream, note_data, &status));
+        if (holds_some) put_byte(link.peer);
+        run_ready(*state);
+        put_byte(link.peer);
+        fail_allocation(1, FAIL_FOR_GOOD);
+        run_to_end(*state);
+        allow_allocations();
+        assert_int_equal(status, -ENOMEM);
+    }
+}
+
+/* Leaves room for this many objects. The timers that take the rest are not work. */
+static void exhaust_objects(loop_t *loop, int spare) {
+    loop_id spares[4];
+    for (int i = 0; i < spare; i++) spares[i] = loop_after(loop, LOOP_FOREVER, never_called, NULL);
+    fail_allocation(1, FAIL_FOR_GOOD);
+    for (loop_id timer = 0; (timer = loop_after(loop, LOOP_FOREVER, never_called, NULL)) > 0;)
+        assert_ok(loop_keep_alive(loop, timer, false));
+    for (int i = 0; i < spare; i++) assert_ok(loop_cancel(loop, spares[i]));
+}
+
+static void a_call_that_finds_no_room_for_its_objects_changes_nothing(void **state) {
+    loop_t *loop = *state;
+    const struct link link = inbound(loop, UNIX);
+    const loop_id stream = link.stream;
+    assert_gives(loop, loop_timeout(loop, loop_pump(loop, stream, stream), LOOP_SEC), -ETIMEDOUT);
+    for (int spare = 0; spare < 4; spare++) {
+        exhaust_objects(loop, spare);
+        char byte = 0;
+        loop_id ends[2];
+        assert_int_equal(loop_pipe(loop, ends), -ENOMEM);
+        if (spare < 2) {
+            assert_int_equal(loop_read(loop, stream, &byte, 1).id, -ENOMEM);
+            assert_int_equal(loop_pump(loop, stream, stream).id, -ENOMEM);
+        }
+        allow_allocations();
+        put_text(link.peer, "fine");
+        expect_read(loop, stream, "fine");
+    }
+}
+
 static void a_long_text_that_finds_no_memory_leaves_no_hole(void **state) {
     const loop_id stream = outbound(*state, UNIX).stream;
     fail_allocation(1, FAIL_ONCE);
@@ -271,6 +316,8 @@ int main(void) {
         LOOPLESS_TEST(any_call_may_fail_and_its_error_is_given),
         ASYNC_TEST(a_socket_that_is_being_torn_down_is_reset_and_not_retried),
         ASYNC_TEST(a_write_that_a_file_system_fails_at_the_close_is_reported),
+        ASYNC_TEST(input_that_finds_no_memory_fails_the_stream),
+        ASYNC_TEST(a_call_that_finds_no_room_for_its_objects_changes_nothing),
         ASYNC_TEST(a_long_text_that_finds_no_memory_leaves_no_hole),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

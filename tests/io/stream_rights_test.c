@@ -66,6 +66,20 @@ static void descriptors_that_are_not_expected_are_discarded(void **state) {
     assert_int_equal(loop_take_fd(*state, ends[0]), -EAGAIN);
 }
 
+static void a_descriptor_is_found_behind_other_control_data(void **state) {
+#ifdef SO_PASSCRED
+    loop_id ends[2];
+    open_ends(*state, ends);
+    const int fd = loop_stream_fd(*state, ends[0]);
+    assert_ok(setsockopt(fd, SOL_SOCKET, SO_PASSCRED, &(int){1}, sizeof(int)));
+    assert_ok(send_marked(*state, ends[1], 7));
+    expect_read(*state, ends[0], "f");
+    expect_marked(*state, ends[0], 7);
+#else
+    skip();
+#endif
+}
+
 static void only_a_unix_socket_passes_descriptors(void **state) {
     for (enum medium medium = 0; medium < MEDIA; medium++) {
         const loop_id stream = outbound(*state, medium).stream;
@@ -138,6 +152,7 @@ int main(void) {
         ASYNC_TEST(descriptors_arrive_in_order_with_their_bytes),
         ASYNC_TEST(a_descriptor_with_a_large_write_is_sent_once),
         ASYNC_TEST(descriptors_that_are_not_expected_are_discarded),
+        ASYNC_TEST(a_descriptor_is_found_behind_other_control_data),
         ASYNC_TEST(only_a_unix_socket_passes_descriptors),
         ASYNC_TEST(a_refused_descriptor_changes_nothing),
         ASYNC_TEST(at_most_256_descriptors_are_unsent),
