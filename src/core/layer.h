@@ -35,6 +35,10 @@ struct loop__kind {
     void (*describe)(const loop_t *loop, const struct loop__object *object,
                      struct loop__description *description);
 
+    /* For an observer too: if a queued node will call the program for an object of this kind, gives
+     * that object, and otherwise NULL. It may be NULL. */
+    struct loop__object *(*served_by)(const loop_t *loop, struct loop__node *node);
+
     bool refuses_cancel; /* and loop_on_end */
 };
 
@@ -43,7 +47,7 @@ enum {
     LOOP__ACTIVE = 1,
     LOOP__EXEMPT = 2,
     LOOP__HAS_RELEASE = 4,
-    LOOP__FOLLOWED = 8 | 16 | 32, /* three that are the observer's */
+    LOOP__FOLLOWED = 8, /* the observer is to be told when it ends */
 };
 
 /* Tags that every loop gives alike. */

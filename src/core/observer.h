@@ -37,7 +37,7 @@ struct loop__observer {
     /* An object that stands for an operation is about to have its result. */
     void (*settled)(loop_t *loop, struct loop__object *object, const char *activity);
 
-    /* An object with one of the flags LOOP__FOLLOWED is about to lose its slot. */
+    /* An object with the flag LOOP__FOLLOWED is about to lose its slot. */
     void (*ended)(loop_t *loop, struct loop__object *object);
 };
 
@@ -48,6 +48,11 @@ static inline bool loop__is_observed(const loop_t *loop) {
 static inline void loop__observe(loop_t *loop, enum loop__occasion occasion,
                                  struct loop__object *object) {
     if (loop__is_observed(loop)) loop->observer->begin(loop, occasion, object);
+}
+
+static inline void loop__observe_settled(loop_t *loop, struct loop__object *object,
+                                         const char *activity) {
+    if (loop__is_observed(loop)) loop->observer->settled(loop, object, activity);
 }
 
 static inline void loop__set_observed(loop_t *loop, bool observed) {
