@@ -1,0 +1,183 @@
+/* What the tests of networking share: sockets on loopback, and ways to wait for them. */
+#ifndef TEST_NET_H
+#define TEST_NET_H
+
+#include "async/futures.h"
+
+#include <fcntl.h>
+#include <loop/udp.h>
+#include <netinet/tcp.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define assert_prefix(text, prefix) assert_int_equal(strncmp(text, prefix, strlen(prefix)), 0)
+
+/* Runs turns until the condition holds. */
+#define run_until(loop, condition)                       \
+    for (int turns_run = 0; !(condition); turns_run++) { \
+        assert_at_most(turns_run, 100000);               \
+        assert_ok(loop_run_once(loop, 20 * LOOP_SEC));   \
+    }
+
+/* Takes the future, and runs the loop only until it has settled. */
+static inline int64_t wait_for(loop_t *loop, loop_future future) {
+    struct outcome outcome;
+    observe(loop, future, &outcome);
+    run_until(loop, outcome.calls > 0);
+    return outcome.result;
+}
+
+/* ---- Addresses: each text lasts until the next call ---- */
+
+static inline const char *local_of(loop_t *loop, loop_id socket) {
+    static char text[LOOP_ADDRESS_SIZE];
+    assert_ok(loop_local_address(loop, socket, text, sizeof text));
+    return text;
+}
+
+static inline const char *peer_of(loop_t *loop, loop_id socket) {
+    static char text[LOOP_ADDRESS_SIZE];
+    assert_ok(loop_peer_address(loop, socket, text, sizeof text));
+    return text;
+}
+
+static inline const char *text_of(const loop_address *address) {
+    static char text[LOOP_ADDRESS_SIZE];
+    assert_ok(loop_address_format(address, text, sizeof text));
+    return text;
+}
+
+/* That host, with the socket's port. */
+static inline const char *at_port_of(loop_t *loop, const char *host, loop_id socket) {
+    static char text[LOOP_ADDRESS_SIZE];
+    snprintf(text, sizeof text, "%s%s", host, strrchr(local_of(loop, socket), ':'));
+    return text;
+}
+
+static inline loop_address parsed(const char *text) {
+    loop_address address;
+    assert_ok(loop_address_parse(&address, text));
+    return address;
+}
+
+static inline void need_ipv6(void) {
+    const loop_address address = parsed("[::1]:0");
+    const int fd = socket(AF_INET6, SOCK_DGRAM, 0);
+    const bool works = fd >= 0 && bind(fd, &address.any, address.size) == 0;
+    if (fd >= 0) close(fd);
+    if (!works) skip();
+}
+
+/* ---- A directory for socket files, made and removed around a group of tests ---- */
+
+static char socket_directory[] = "/tmp/loop-net-XXXXXX";
+static char unix_address[sizeof socket_directory + 16];
+#define UNIX_PATH (unix_address + strlen("unix:"))
+
+static inline int make_socket_directory(void **state) {
+    assert_non_null(mkdtemp(socket_directory));
+    snprintf(unix_address, sizeof unix_address, "unix:%s/socket", socket_directory);
+    return 0;
+}
+
+static inline int remove_socket_directory(void **state) {
+    return rmdir(socket_directory);
+}
+
+static inline bool exists(const char *path) {
+    struct stat file;
+    return lstat(path, &file) == 0;
+}
+
+/* ---- Sockets ---- */
+
+static inline loop_id listen_locally(loop_t *loop) {
+    return assert_ok(loop_listen(loop, "127.0.0.1:0", NULL));
+}
+
+static inline loop_id bind_locally(loop_t *loop) {
+    return assert_ok(loop_udp_bind(loop, "127.0.0.1:0", NULL));
+}
+
+/* A blocking socket, which is closed when the test ends. */
+static inline int plain_socket_to(const char *text, int type) {
+    const loop_address address = parsed(text);
+    const int fd = close_later(socket(address.any.sa_family, type, 0));
+    assert_ok(connect(fd, &address.any, address.size));
+    return fd;
+}
+
+static inline int client_of(loop_t *loop, loop_id listener) {
+    return plain_socket_to(local_of(loop, listener), SOCK_STREAM);
+}
+
+static inline int sender_to(loop_t *loop, loop_id socket) {
+    return plain_socket_to(local_of(loop, socket), SOCK_DGRAM);
+}
+
+static inline void send_text(int fd, const char *text) {
+    assert_int_equal(send(fd, text, strlen(text), 0), strlen(text));
+}
+
+/* What one call receives. It lasts until the next. */
+static inline const char *receive_text(int fd) {
+    static char text[4096];
+    await_readable(fd);
+    text[assert_ok(recv(fd, text, sizeof text - 1, 0))] = '\0';
+    return text;
+}
+
+static inline int option_of(loop_t *loop, loop_id socket, int level, int name) {
+    int value = 0;
+    socklen_t size = sizeof value;
+    assert_ok(getsockopt(loop_socket_fd(loop, socket), level, name, &value, &size));
+    return value;
+}
+
+/* ---- Stock callbacks ---- */
+
+struct arrivals {
+    int count, errors;
+    int64_t error; /* the last */
+};
+
+static inline void count_and_close(loop_t *loop, loop_id stream, void *arg) {
+    struct arrivals *arrivals = arg;
+    if (stream < 0) {
+        arrivals->errors++;
+        arrivals->error = stream;
+    } else {
+        arrivals->count++;
+        assert_ok(loop_cancel(loop, stream));
+    }
+}
+
+/* Notes each datagram's text, and sends it back. */
+static inline void note_and_echo(loop_t *loop, loop_id socket, const loop_datagram *datagram,
+                                 int error, void *arg) {
+    struct arrivals *arrivals = arg;
+    if (error) {
+        assert_null(datagram);
+        arrivals->errors++;
+        arrivals->error = error;
+        return;
+    }
+    char word[16];
+    snprintf(word, sizeof word, "%.*s", (int)datagram->size, (const char *)datagram->data);
+    if (arrivals->count++ < 16) note(word);
+    assert_ok(loop_udp_send(loop, socket, datagram->data, datagram->size, &datagram->peer));
+}
+
+static inline int64_t echo_lines(loop_t *loop, loop_id stream, void *arg) {
+    char line[64];
+    int64_t size = 0;
+    while ((size = loop_await(loop, loop_read_line(loop, stream, line, sizeof line))) > 0) {
+        loop_write(loop, stream, line, (size_t)size);
+    }
+    return size;
+}
+
+#endif

@@ -1,0 +1,240 @@
+/* UDP on Linux: batches, a kernel without room, and broadcast and multicast within loopback. */
+/* wrap: sendto sendmmsg recvmmsg recvmsg epoll_ctl */
+#include "net.h"
+
+static struct { int sendto, sendmmsg, recvmmsg, recvmsg, epoll_ctl; } calls;
+
+/* While it is set, every send fails with it. */
+static int send_error;
+
+#define COUNTED(type, name, parameters, arguments, error) \
+    type __real_##name parameters;                        \
+    type __wrap_##name parameters {                       \
+        calls.name++;                                     \
+        if (!(error)) return __real_##name arguments;     \
+        errno = error;                                    \
+        return -1;                                        \
+    }
+
+COUNTED(ssize_t, sendto, (int fd, void *data, size_t size, int flags, void *to, socklen_t to_size),
+        (fd, data, size, flags, to, to_size), send_error)
+COUNTED(int, sendmmsg, (int fd, void *messages, unsigned count, int flags),
+        (fd, messages, count, flags), send_error)
+COUNTED(int, recvmmsg, (int fd, void *messages, unsigned count, int flags, void *timeout),
+        (fd, messages, count, flags, timeout), 0)
+COUNTED(ssize_t, recvmsg, (int fd, void *header, int flags), (fd, header, flags), 0)
+COUNTED(int, epoll_ctl, (int set, int change, int fd, void *event), (set, change, fd, event), 0)
+
+/* ---- System calls ---- */
+
+static void a_batch_is_echoed_with_one_call_each_way(void **state) {
+    const loop_id socket = bind_locally(*state);
+    const int sender = sender_to(*state, socket);
+    struct arrivals arrivals = {0};
+    assert_ok(loop_udp_receive_start(*state, socket, note_and_echo, &arrivals));
+    for (int round = 1; round <= 2; round++) {
+        memset(&calls, 0, sizeof calls);
+        const size_t allocations = allocation_count();
+        for (int i = 0; i < 10; i++) send_text(sender, "x");
+        run_until(*state, arrivals.count == 10 * round);
+        assert_int_equal(calls.recvmmsg, 1);
+        assert_int_equal(calls.sendmmsg, 1);
+        if (round == 2) assert_int_equal(allocation_count(), allocations);
+    }
+    assert_int_equal(calls.sendto + calls.epoll_ctl, 0);
+}
+
+static int64_t echo_for_ever(loop_t *loop, void *socket) {
+    char text[8];
+    loop_datagram datagram;
+    const loop_id id = *(loop_id *)socket;
+    while (loop_await(loop, loop_udp_receive(loop, id, text, sizeof text, &datagram)) >= 0) {
+        assert_ok(loop_udp_send(loop, id, text, datagram.size, &datagram.peer));
+    }
+    return 0;
+}
+
+static void a_coroutine_seldom_asks_for_a_datagram_that_is_not_there(void **state) {
+    enum { ROUNDS = 80 };
+    loop_id socket = bind_locally(*state);
+    const int sender = sender_to(*state, socket);
+    memset(&calls, 0, sizeof calls);
+    assert_ok(loop_detach(*state, loop_spawn(*state, echo_for_ever, &socket)));
+    for (int i = 0; i < ROUNDS; i++) {
+        send_text(sender, "x");
+        run_until(*state, is_readable(sender));
+        assert_string_equal(receive_text(sender), "x");
+    }
+    assert_between(calls.recvmsg, ROUNDS, ROUNDS + ROUNDS / 8);
+    assert_at_most(calls.epoll_ctl, 2);
+    free_test_loop(state);
+}
+
+/* ---- No room ---- */
+
+struct jam {
+    loop_id socket;
+    int receiver;
+};
+
+/* Leaves "a" and "b" queued. */
+static struct jam make_jam(loop_t *loop, size_t most_unsent) {
+    const loop_id to = bind_locally(loop);
+    const loop_udp_options options = {.most_unsent = most_unsent};
+    const loop_id socket = wait_for(loop, loop_udp_connect(loop, local_of(loop, to), &options));
+    send_error = EAGAIN;
+    assert_ok(loop_udp_send(loop, socket, "a", 1, NULL));
+    assert_int_equal(loop_udp_send_many(loop, socket, &(loop_datagram){.data = "b", .size = 1}, 1),
+                     1);
+    send_error = 0;
+    return (struct jam){socket, loop_socket_fd(loop, to)};
+}
+
+static void the_queue_is_bounded_and_keeps_its_order(void **state) {
+    const struct jam jam = make_jam(*state, 2000);
+    int taken = 0, result = 0;
+    while ((result = loop_udp_send(*state, jam.socket, "", 0, NULL)) == 0) taken++;
+    assert_int_equal(result, -ENOBUFS);
+    assert_between(taken, 33, 100);
+    assert_gives(*state, loop_udp_flush(*state, jam.socket), 0);
+    assert_ok(loop_udp_send(*state, jam.socket, "z", 1, NULL));
+
+    assert_string_equal(receive_text(jam.receiver), "a");
+    assert_string_equal(receive_text(jam.receiver), "b");
+    for (; taken > 0; taken--) assert_string_equal(receive_text(jam.receiver), "");
+    assert_string_equal(receive_text(jam.receiver), "z");
+}
+
+static void closing_sends_the_queue_and_cancelling_does_not(void **state) {
+    const struct jam closed = make_jam(*state, 0);
+    assert_ok(loop_close(*state, closed.socket));
+    assert_int_equal(loop_close(*state, closed.socket), -EBADF);
+    assert_int_equal(loop_udp_send(*state, closed.socket, "c", 1, NULL), -EBADF);
+    const struct jam cancelled = make_jam(*state, 0);
+    const loop_future flush = loop_udp_flush(*state, cancelled.socket);
+    assert_ok(loop_cancel(*state, cancelled.socket));
+    assert_gives(*state, flush, -ECANCELED);
+    assert_string_equal(receive_text(closed.receiver), "a");
+    assert_false(is_readable(cancelled.receiver));
+}
+
+static void freeing_the_loop_waits_for_a_closing_socket(void **state) {
+    const struct jam jam = make_jam(*state, 0);
+    const int receiver = close_later(dup(jam.receiver));
+    assert_ok(loop_close(*state, jam.socket));
+    free_test_loop(state);
+    assert_string_equal(receive_text(receiver), "a");
+}
+
+static void closing_gives_up_on_a_kernel_that_never_has_room(void **state) {
+    const struct jam jam = make_jam(*state, 0);
+    const struct pair full = open_socket_pair();
+    fill_descriptor(full.writer);
+    assert_ok(dup2(full.writer, loop_socket_fd(*state, jam.socket)));
+    assert_ok(loop_close(*state, jam.socket));
+    run_to_end(*state);
+    assert_int_equal(loop_clock(*state), 5 * LOOP_SEC);
+    assert_reports(1, -ETIMEDOUT);
+}
+
+static void a_late_failure_goes_to_a_flush_or_the_callback_or_the_handler(void **state) {
+    loop_t *loop = *state;
+    struct arrivals arrivals = {0};
+    for (int way = 0; way < 3; way++) {
+        const struct jam jam = make_jam(loop, 0);
+        if (way < 2) assert_ok(loop_udp_receive_start(loop, jam.socket, note_and_echo, &arrivals));
+        send_error = ENETDOWN;
+        if (way == 0) assert_int_equal(wait_for(loop, loop_udp_flush(loop, jam.socket)), -ENETDOWN);
+        run_ready(loop);
+        send_error = 0;
+        assert_int_equal(arrivals.errors, way > 0);
+        assert_ok(loop_udp_send(loop, jam.socket, "c", 1, NULL));
+        assert_string_equal(receive_text(jam.receiver), "c");
+    }
+    assert_reports(1, -ENETDOWN);
+}
+
+static void run_and_free(void *loop) {
+    run_to_end(loop);
+    assert_ok(loop_free(loop));
+}
+
+static void the_queue_stays_with_the_parent(void **state) {
+    const struct jam jam = make_jam(*state, 0);
+    assert_passes_in_child(run_and_free, *state);
+    assert_false(is_readable(jam.receiver));
+    run_to_end(*state);
+    assert_string_equal(receive_text(jam.receiver), "a");
+}
+
+/* ---- Broadcast and multicast ---- */
+
+static void broadcast_needs_asking_for(void **state) {
+    loop_t *loop = *state;
+    const loop_id hearer = assert_ok(loop_udp_bind(loop, "127.255.255.255:0", NULL));
+    const loop_address everyone = parsed(local_of(loop, hearer));
+    assert_int_equal(loop_udp_send(loop, bind_locally(loop), "x", 1, &everyone), -EACCES);
+    const loop_id allowed =
+        loop_udp_bind(loop, "127.0.0.1:0", &(loop_udp_options){.broadcast = true});
+    assert_ok(loop_udp_send(loop, allowed, "all", 3, &everyone));
+    assert_string_equal(receive_text(loop_socket_fd(loop, hearer)), "all");
+}
+
+/* An emulator may know too few of the options. */
+static void skip_if_unknown(int64_t result) {
+    if (result == -ENOPROTOOPT) skip();
+    assert_ok(result);
+}
+
+static void a_group_is_heard_by_its_members_alone(void **state) {
+    loop_t *loop = *state;
+    const loop_udp_options options = {.reuse_address = true, .multicast_interface = "lo"};
+    const loop_id stays = assert_ok(loop_udp_bind(loop, "239.255.77.1:0", &options));
+    const loop_id leaves = assert_ok(loop_udp_bind(loop, local_of(loop, stays), &options));
+    const loop_id speaker = assert_ok(loop_udp_bind(loop, "127.0.0.1:0", &options));
+    const loop_address group = parsed(local_of(loop, stays));
+    skip_if_unknown(loop_udp_join(loop, stays, "239.255.77.1", "lo"));
+    assert_ok(loop_udp_join(loop, leaves, "239.255.77.1", "lo"));
+    assert_ok(loop_udp_send(loop, speaker, "both", 4, &group));
+    assert_string_equal(receive_text(loop_socket_fd(loop, stays)), "both");
+    assert_string_equal(receive_text(loop_socket_fd(loop, leaves)), "both");
+
+    assert_ok(loop_udp_leave(loop, leaves, "239.255.77.1", "lo"));
+    assert_int_equal(loop_udp_leave(loop, leaves, "239.255.77.1", "lo"), -EADDRNOTAVAIL);
+    assert_ok(loop_udp_send(loop, speaker, "one", 3, &group));
+    assert_string_equal(receive_text(loop_socket_fd(loop, stays)), "one");
+    assert_false(is_readable(loop_socket_fd(loop, leaves)));
+}
+
+static void multicast_options_reach_both_families(void **state) {
+    need_ipv6();
+    loop_t *loop = *state;
+    const loop_udp_options options = {
+        .multicast_interface = "lo", .multicast_hops = 9, .no_multicast_loop = true};
+    const loop_id socket = loop_udp_bind(loop, "[::1]:0", &options);
+    skip_if_unknown(socket);
+    skip_if_unknown(loop_udp_join(loop, socket, "ff01::77%lo", NULL));
+    assert_ok(loop_udp_leave(loop, socket, "ff01::77", "lo"));
+    assert_int_equal(option_of(loop, socket, IPPROTO_IP, IP_MULTICAST_TTL), 9);
+    assert_int_equal(option_of(loop, socket, IPPROTO_IP, IP_MULTICAST_LOOP), 0);
+    assert_int_equal(option_of(loop, socket, IPPROTO_IPV6, IPV6_MULTICAST_HOPS), 9);
+    assert_int_equal(option_of(loop, socket, IPPROTO_IPV6, IPV6_MULTICAST_LOOP), 0);
+    assert_int_equal(option_of(loop, socket, IPPROTO_IPV6, IPV6_MULTICAST_IF), 1);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        ASYNC_TEST(a_batch_is_echoed_with_one_call_each_way),
+        ASYNC_TEST(a_coroutine_seldom_asks_for_a_datagram_that_is_not_there),
+        ASYNC_TEST(the_queue_is_bounded_and_keeps_its_order),
+        ASYNC_TEST(closing_sends_the_queue_and_cancelling_does_not),
+        ASYNC_TEST(freeing_the_loop_waits_for_a_closing_socket),
+        ASYNC_TEST(closing_gives_up_on_a_kernel_that_never_has_room),
+        ASYNC_TEST(a_late_failure_goes_to_a_flush_or_the_callback_or_the_handler),
+        ASYNC_TEST(the_queue_stays_with_the_parent),
+        ASYNC_TEST(broadcast_needs_asking_for),
+        ASYNC_TEST(a_group_is_heard_by_its_members_alone),
+        ASYNC_TEST(multicast_options_reach_both_families),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
