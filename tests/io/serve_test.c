@@ -133,7 +133,7 @@ static void a_coroutine_that_is_dropped_leaves_no_connection_open(void **state) 
     loop_future server;
     server = loop_serve(*state, listener, ignore_interrupts, &server);
     assert_gives(*state, server, -ECANCELED);
-    assert_reports(1, -ELOOP);
+    assert_reports(1, -LOOP_EDROPPED);
     assert_ends(*state, client);
 }
 

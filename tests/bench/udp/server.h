@@ -1,0 +1,25 @@
+/* What libloop's two contenders share. */
+#include "echo.h"
+
+#include <loop/udp.h>
+
+static loop_t *the_loop;
+static loop_id server;
+
+static void start_echoing(void);
+
+static int open_server(void) {
+    the_loop = loop_new(NULL);
+    server = loop_udp_bind(the_loop, "127.0.0.1:0", NULL);
+    start_echoing();
+    return loop_socket_fd(the_loop, server);
+}
+
+static void run_turn(void) {
+    loop_run_once(the_loop, LOOP_FOREVER);
+}
+
+static void send_back(loop_t *loop, const loop_datagram *datagram) {
+    BENCH_CHECK(loop_udp_send(loop, server, datagram->data, datagram->size, &datagram->peer) == 0);
+    echoes++;
+}
