@@ -8,6 +8,7 @@ void loop__agenda_init(struct loop__agenda *agenda, loop_ns now) {
     loop__near_init(&agenda->near);
     loop__list_init(&agenda->arrivals);
     agenda->horizon = agenda->wheel.cursor;
+    agenda->opening = NULL;
     agenda->next_order = 0;
 }
 
@@ -59,25 +60,62 @@ void loop__agenda_admit(struct loop__agenda *agenda) {
 static LOOP__SLOW void open_bucket(struct loop__agenda *agenda, struct loop__due_bucket bucket,
                                    loop_ns earliest, loop_ns now) {
     struct loop__alarm *batch[LOOP__BATCH];
-    size_t count = gather(batch, bucket.lanes, LOOP__LANES);
+    const size_t count = gather(batch, bucket.lanes, LOOP__LANES);
+    agenda->opening = may_have_more(count) ? bucket.lanes : NULL;
+    agenda->opening_earliest = earliest;
     agenda->wheel.cursor =
-        loop__end_of_tick(may_have_more(count) ? earliest : loop__earlier(bucket.end, now + SOON));
+        loop__end_of_tick(agenda->opening ? earliest : loop__earlier(bucket.end, now + SOON));
     place(agenda, batch, count);
-    while (may_have_more(count)) {
-        count = gather(batch, bucket.lanes, LOOP__LANES);
-        place(agenda, batch, count);
-    }
+}
+
+static LOOP__SLOW void go_on_opening(struct loop__agenda *agenda) {
+    struct loop__alarm *batch[LOOP__BATCH];
+    const size_t count = gather(batch, agenda->opening, LOOP__LANES);
+    if (!may_have_more(count)) agenda->opening = NULL;
+    place(agenda, batch, count);
+}
+
+/* Begins to empty the first bucket if it has come up by then. Gives what loop__wheel_next does. */
+static loop_ns open_first(struct loop__agenda *agenda, loop_ns time) {
+    struct loop__due_bucket bucket = {0};
+    const loop_ns earliest = loop__wheel_next(&agenda->wheel, time, &bucket);
+    if (bucket.lanes) open_bucket(agenda, bucket, earliest, time);
+    if (agenda->wheel.cursor > agenda->horizon) agenda->horizon = agenda->wheel.cursor;
+    return earliest;
 }
 
 loop_ns loop__agenda_next(struct loop__agenda *agenda, loop_ns now) {
     for (;;) {
+        while (agenda->opening && agenda->opening_earliest <= now) go_on_opening(agenda);
+        const loop_ns unsorted = agenda->opening ? agenda->opening_earliest : LOOP_FOREVER;
         const struct loop__alarm *first = loop__near_first(&agenda->near);
-        if (first) return first->deadline;
+        if (first) return loop__earlier(first->deadline, unsorted);
+        if (agenda->opening) return unsorted;
 
-        struct loop__due_bucket bucket = {0};
-        const loop_ns earliest = loop__wheel_next(&agenda->wheel, now, &bucket);
-        if (bucket.lanes) open_bucket(agenda, bucket, earliest, now);
-        loop__agenda_reach(agenda, agenda->wheel.cursor);
-        if (!bucket.lanes) return earliest;
+        const loop_ns earliest = open_first(agenda, now);
+        if (earliest > now) return earliest;
     }
+}
+
+/* The cursor runs ahead of the present meanwhile, which sends the earlier alarms to the heap. */
+loop_ns loop__agenda_work_ahead(struct loop__agenda *agenda, loop_ns now, size_t most) {
+    enum { BATCHES_AT_ONCE = 16, LEAD_FOR_EACH_ALARM = 32 /* ns: four times what it takes */ };
+    for (int step = 0; step < BATCHES_AT_ONCE; step++) {
+        if (agenda->opening) {
+            go_on_opening(agenda);
+            continue;
+        }
+        const struct loop__bucket *crowd = loop__wheel_first_crowd(&agenda->wheel);
+        if (!crowd) return LOOP_FOREVER;
+        const size_t count = crowd->inserted < most ? crowd->inserted : most;
+        const loop_ns start = crowd->earliest - (loop_ns)count * LEAD_FOR_EACH_ALARM;
+        if (start > now) return start;
+        open_first(agenda, crowd->earliest);
+    }
+
+    /* Alarms may be cut from these lists before the next call. */
+    for (int lane = 0; agenda->opening && lane < LOOP__LANES; lane++) {
+        agenda->opening[lane].next->previous = &agenda->opening[lane];
+    }
+    return now;
 }

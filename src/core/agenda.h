@@ -13,6 +13,11 @@ struct loop__agenda {
     /* Alarms that were set within the horizon. They wait here for the next turn. */
     struct loop__link arrivals;
 
+    /* The lanes of a bucket that is part of the way to being emptied, or NULL. The cursor stays
+     * where it is until that is done. */
+    struct loop__link *opening;
+    loop_ns opening_earliest;
+
     uint64_t next_order;
     struct loop__near near;
     struct loop__wheel wheel;
@@ -27,11 +32,17 @@ void loop__agenda_admit(struct loop__agenda *agenda);
  * the deadline of loop__near_first. Asking again at a later result gets closer to that. */
 loop_ns loop__agenda_next(struct loop__agenda *agenda, loop_ns now);
 
-static inline void loop__agenda_reach(struct loop__agenda *agenda, loop_ns time) {
-    if (time > agenda->horizon) agenda->horizon = time;
+/* Empties a crowded bucket a little at a time, shortly before it comes up, so that no one turn has
+ * to. There are no more than `most` alarms. Gives when to call again. */
+loop_ns loop__agenda_work_ahead(struct loop__agenda *agenda, loop_ns now, size_t most);
+
+/* Begins a turn at that time. */
+static inline void loop__agenda_reach(struct loop__agenda *agenda, loop_ns now) {
+    if (now > agenda->horizon) agenda->horizon = now;
+    if (LOOP__UNLIKELY(agenda->opening)) loop__agenda_next(agenda, now);
 }
 
-/* Gives the first alarm if it is due, and otherwise NULL. */
+/* Gives the first alarm if it is due at the time last reached, and otherwise NULL. */
 static inline struct loop__alarm *loop__agenda_due(struct loop__agenda *agenda, loop_ns now) {
     struct loop__alarm *first = loop__near_first(&agenda->near);
     if (!first && loop__agenda_next(agenda, now) <= now) first = loop__near_first(&agenda->near);

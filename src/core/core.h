@@ -43,6 +43,15 @@ extern const struct loop__kind loop__timer_kind;
  * set in this turn count from here on. */
 loop_ns loop__timers_next(loop_t *loop, loop_ns now);
 
+loop_ns loop__timers_work_ahead_slowly(loop_t *loop, loop_ns now);
+
+/* Does a little of what a great many timers will soon need. Gives when to call again. */
+static inline loop_ns loop__timers_work_ahead(loop_t *loop, loop_ns now) {
+    enum { FEW_PAGES = 128 };
+    if (LOOP__LIKELY(loop->slots.page_count < FEW_PAGES)) return LOOP_FOREVER;
+    return loop__timers_work_ahead_slowly(loop, now);
+}
+
 /* Makes this turn's time the one that timers fire up to. */
 void loop__timers_reach(loop_t *loop);
 

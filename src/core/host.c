@@ -36,7 +36,8 @@ int loop__host_rest(loop_t *loop) {
         return wake(loop);
     }
     const loop_ns now = loop_clock(loop);
-    const loop_ns next = loop__next_deadline(loop, now);
+    const loop_ns chore = loop__timers_work_ahead(loop, now);
+    const loop_ns next = loop__earlier(loop__next_deadline(loop, now), chore);
     return next <= now ? wake(loop) : arm(loop, next, now);
 }
 

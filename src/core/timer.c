@@ -131,6 +131,11 @@ loop_ns loop__timers_next(loop_t *loop, loop_ns now) {
     return loop__agenda_next(loop->agenda, now);
 }
 
+loop_ns loop__timers_work_ahead_slowly(loop_t *loop, loop_ns now) {
+    if (!loop->agenda || loop->virtual_time) return LOOP_FOREVER;
+    return loop__agenda_work_ahead(loop->agenda, now, loop->slots.page_count * LOOP__PAGE_SLOTS);
+}
+
 void loop__timers_reach(loop_t *loop) {
     loop->due = loop->now;
     if (!loop->agenda) return;

@@ -34,7 +34,7 @@ static LOOP__FAST int poll_once(loop_t *loop, loop_ns timeout) {
     return result < 0 ? result : 1;
 }
 
-/* The wheel gives only a bound, and spare memory has its own times, so the kernel's timeout may
+/* The wheel gives only a bound, and chores have their own times, so the kernel's timeout may
  * pass with nothing due. Then the wait goes on, and the program never knows. */
 static int wait_in_real_time(loop_t *loop, loop_ns max_wait, bool for_deadlines) {
     loop_ns now = loop__monotonic();
@@ -44,7 +44,8 @@ static int wait_in_real_time(loop_t *loop, loop_ns max_wait, bool for_deadlines)
             for_deadlines ? loop__earlier(loop__next_deadline(loop, now), end) : end;
         if (polled && next <= now) break;
 
-        const loop_ns timeout = next < LOOP_FOREVER ? loop__duration(next - now) : LOOP_FOREVER;
+        const loop_ns until = loop__earlier(next, loop__timers_work_ahead(loop, now));
+        const loop_ns timeout = until < LOOP_FOREVER ? loop__duration(until - now) : LOOP_FOREVER;
         const int result =
             poll_once(loop, loop__earlier(timeout, loop__blocks_review(&loop->blocks)));
         if (result < 0) return result;
@@ -84,6 +85,7 @@ static int wait_in_kernel(loop_t *loop, loop_ns max_wait) {
         loop__blocks_review(&loop->blocks);
         result = poll_once(loop, 0);
         if (!loop->virtual_time) loop->now = loop__monotonic();
+        loop__timers_work_ahead(loop, loop->now);
     } else if (loop->virtual_time) {
         result = wait_in_virtual_time(loop, max_wait);
     } else {

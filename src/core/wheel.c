@@ -6,12 +6,15 @@
 void loop__wheel_init(struct loop__wheel *wheel, loop_ns now) {
     wheel->cursor = loop__end_of_tick(now);
     memset(wheel->occupied, 0, sizeof wheel->occupied);
+    memset(wheel->crowded, 0, sizeof wheel->crowded);
 }
 
 void loop__wheel_occupy(struct loop__wheel *wheel, unsigned level, unsigned digit) {
     struct loop__bucket *bucket = loop__bucket_at(wheel, level, digit);
     wheel->occupied[level] |= UINT64_C(1) << digit;
+    wheel->crowded[level] &= ~(UINT64_C(1) << digit);
     bucket->earliest = LOOP_FOREVER;
+    bucket->inserted = 0;
     for (int lane = 0; lane < LOOP__LANES; lane++) loop__list_init(&bucket->lanes[lane]);
 }
 
@@ -48,4 +51,12 @@ loop_ns loop__wheel_next(struct loop__wheel *wheel, loop_ns now, struct loop__du
     }
     catch_up(wheel, now, LOOP_FOREVER);
     return LOOP_FOREVER;
+}
+
+const struct loop__bucket *loop__wheel_first_crowd(struct loop__wheel *wheel) {
+    for (unsigned level = 2; level < LOOP__LEVELS; level++) {
+        const uint64_t bits = wheel->crowded[level] & wheel->occupied[level];
+        if (bits) return loop__bucket_at(wheel, level, (unsigned)__builtin_ctzll(bits));
+    }
+    return NULL;
 }

@@ -17,18 +17,21 @@ enum {
     LOOP__BUCKETS = 1 << LOOP__DIGIT_BITS,
     LOOP__LEVELS = 8, /* enough for the 62 bits of a deadline below LOOP_FOREVER */
     LOOP__LANES = 8,
+    LOOP__CROWD = 1 << 15, /* so many alarms take a quarter of a millisecond to move */
 };
 
 /* Its alarms are spread over several lists, so that a walk can wait for several cache misses at
  * once. It holds rubbish until its bit in `occupied` is set. */
 struct loop__bucket {
     loop_ns earliest; /* no deadline here is earlier */
+    size_t inserted;  /* it holds no more than this */
     struct loop__link lanes[LOOP__LANES];
 };
 
 struct loop__wheel {
     loop_ns cursor; /* the last nanosecond of a tick; every alarm here is later */
     uint64_t occupied[LOOP__LEVELS];
+    uint64_t crowded[LOOP__LEVELS]; /* of those, the ones that have been given a crowd */
     struct loop__bucket buckets[LOOP__LEVELS * LOOP__BUCKETS];
 };
 
@@ -41,9 +44,12 @@ struct loop__due_bucket {
 void loop__wheel_init(struct loop__wheel *wheel, loop_ns now);
 
 /* Gives a time before which no alarm here is due. If that is `now` or earlier, the first bucket is
- * handed over: the caller must move the cursor into it, no less far than
- * the result, and then find a new place for each of its alarms. */
+ * handed over: the caller must move the cursor into it, no less far than the result, and then find
+ * a new place for each of its alarms. */
 loop_ns loop__wheel_next(struct loop__wheel *wheel, loop_ns now, struct loop__due_bucket *due);
+
+/* Gives the first bucket that may hold a crowd and is wider than a few milliseconds, or NULL. */
+const struct loop__bucket *loop__wheel_first_crowd(struct loop__wheel *wheel);
 
 static inline loop_ns loop__end_of_tick(loop_ns time) {
     return time | ((1 << LOOP__TICK_BITS) - 1);
@@ -70,6 +76,8 @@ static LOOP__FAST void loop__wheel_insert(struct loop__wheel *wheel, struct loop
     if (LOOP__UNLIKELY(!(wheel->occupied[level] >> digit & 1)))
         loop__wheel_occupy(wheel, level, digit);
     bucket->earliest = alarm->deadline < bucket->earliest ? alarm->deadline : bucket->earliest;
+    if (LOOP__UNLIKELY(++bucket->inserted == LOOP__CROWD))
+        wheel->crowded[level] |= UINT64_C(1) << digit;
     loop__list_append(bucket->lanes + alarm->order % LOOP__LANES, &alarm->link);
 }
 

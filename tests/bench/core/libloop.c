@@ -229,17 +229,19 @@ BENCH_WORKLOAD(memory_after_burst) {
 
 /* The worst case for the wheel: every timer lies in one bucket, and has been pushed back. */
 BENCH_WORKLOAD(longest_pause) {
-    options.virtual_time = true;
     open_timer_loop(size, FROM_TURN);
-    for (size_t i = 0; i < size; i++) arm_timeout(i);
+    const loop_ns first = loop_now(loop) + 400 * LOOP_MS;
     for (size_t i = 0; i < size; i++) {
-        loop_ns later = 2 * TIMEOUT + (loop_ns)bench_random(TIMEOUT);
+        ids[i] = loop_at(loop, first + (loop_ns)bench_random(LOOP_MS), count_call, NULL);
+    }
+    for (size_t i = 0; i < size; i++) {
+        loop_ns later = first + TIMEOUT + (loop_ns)bench_random(TIMEOUT);
         BENCH_CHECK(loop_reschedule_at(loop, ids[i], later) == 0);
     }
     int64_t longest = 0;
-    while (loop_now(loop) <= TIMEOUT) {
+    while (loop_now(loop) <= first + 10 * LOOP_MS) {
         int64_t start = bench_now();
-        BENCH_CHECK(loop_run_once(loop, LOOP_SEC) == 1);
+        BENCH_CHECK(loop_run_once(loop, 0) == 1);
         int64_t taken = bench_now() - start;
         if (taken > longest) longest = taken;
     }
