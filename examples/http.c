@@ -9,6 +9,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 enum { MOST_THREADS = 256 };
@@ -106,6 +107,10 @@ int main(int argc, char **argv) {
     long count = strtol(argc == 3 ? argv[2] : "1", &end, 10);
     if (*end || count < 1 || count > MOST_THREADS) {
         fprintf(stderr, "http: THREADS is from 1 to %d, not \"%s\"\n", MOST_THREADS, argv[2]);
+        return 2;
+    }
+    if (count > 1 && strncmp(argv[1], "unix:", strlen("unix:")) == 0) {
+        fprintf(stderr, "http: %s: threads can share only a TCP port\n", argv[1]);
         return 2;
     }
     struct worker workers[MOST_THREADS] = {0};

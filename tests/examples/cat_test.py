@@ -69,16 +69,16 @@ class Cat(unittest.TestCase):
         reading, writing = os.pipe()
         self.addCleanup(os.close, writing)
         os.close(reading)
-        self.assert_fails(b"standard output: Broken pipe", input=b"x", stdout=writing)
+        self.assert_fails(b"cat: Broken pipe", input=b"x", stdout=writing)
 
     @unittest.skipUnless(os.path.exists("/dev/full"), "needs /dev/full")
     def test_a_full_disk_is_an_error(self) -> None:
         with open("/dev/full", "wb") as full:
-            self.assert_fails(b"standard output: No space left", input=b"x", stdout=full)
+            self.assert_fails(b"cat: No space left", input=b"x", stdout=full)
 
-    def test_input_that_cannot_be_read_is_named(self) -> None:
+    def test_input_that_cannot_be_read_is_an_error(self) -> None:
         with open(os.devnull, "wb") as unreadable:
-            self.assert_fails(b"standard input: Bad file", stdin=unreadable)
+            self.assert_fails(b"cat: Bad file", stdin=unreadable)
 
     def test_an_argument_is_named(self) -> None:
         self.assertIn('unexpected "file"', harness.complaint("cat", "file"))

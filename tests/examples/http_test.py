@@ -92,6 +92,7 @@ class Http(servers.AnyServer):
         for count in ("", "0", "257", "2x"):
             complaint = harness.complaint("http", servers.ANY_PORT, count)
             self.assertIn(f'from 1 to 256, not "{count}"', complaint)
+        self.assertIn("only a TCP port", harness.complaint("http", "unix:unused", "2"))
 
 
 harness.main()
