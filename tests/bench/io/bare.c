@@ -26,7 +26,8 @@ static void watch(int operation, int fd, uint32_t events, struct client *client)
 
 /* After an error the data counts as sent, and the next read ends the connection. */
 static size_t transmit(const struct client *client, const char *data, size_t size) {
-    ssize_t count = send(client->fd, data, size, MSG_NOSIGNAL);
+    const int more = service == echo_once ? MSG_MORE : 0; /* to share the close's segment */
+    ssize_t count = send(client->fd, data, size, MSG_NOSIGNAL | more);
     if (count >= 0) return (size_t)count;
     return errno == EAGAIN ? 0 : size;
 }

@@ -6,7 +6,7 @@
 /* It is for the services that consume all that they are shown. */
 static int64_t read_all(loop_t *loop, loop_id client, void *arg) {
     (void)arg;
-    char buffer[READ_SIZE / 2];
+    char buffer[READ_SIZE];
     greet(client);
     for (;;) {
         int64_t size = loop_await(loop, loop_read(loop, client, buffer, sizeof buffer));
@@ -29,6 +29,7 @@ static int64_t read_lines(loop_t *loop, loop_id client, void *arg) {
 static void serve(const struct server_settings *settings) {
     (void)settings;
     loop_id listener = open_listener(NULL);
+    BENCH_CHECK(loop_set_stack_size(server_loop, 2 * READ_SIZE) == 0);
     loop_detach(server_loop,
                 loop_serve(server_loop, listener, service ? read_all : read_lines, NULL));
     loop_run(server_loop);
