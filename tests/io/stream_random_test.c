@@ -27,7 +27,7 @@ static size_t clean_ends, failures;
 
 static size_t random_size(void) {
     const uint64_t bounds[] = {4, 100, 5000, LARGEST};
-    return 1 + rng_below(&rng, bounds[rng_below(&rng, COUNT_OF(bounds))]);
+    return 1 + (size_t)rng_below(&rng, bounds[rng_below(&rng, COUNT_OF(bounds))]);
 }
 
 static loop_future maybe_timed(loop_t *loop, loop_future future) {
@@ -136,7 +136,7 @@ static void step_writer(loop_t *loop, struct end *end) {
         assert_ok(loop_then(loop, end->waiting, on_waited, end));
     } else if (end->written < end->quota) {
         struct iovec pieces[3];
-        const size_t count = 1 + rng_below(&rng, COUNT_OF(pieces));
+        const size_t count = 1 + (size_t)rng_below(&rng, COUNT_OF(pieces));
         for (size_t i = 0; i < count; end->written += pieces[i++].iov_len)
             pieces[i] = (struct iovec){(void *)pattern(end->written), random_size() - 1};
         const int result = loop_writev(loop, end->stream, pieces, count);
@@ -187,7 +187,7 @@ static void open_connection(loop_t *loop, enum medium medium) {
         set_blocking(fds[i], rng_one_in(&rng, 2));
         ends[i] = (struct end){.stream = adopt(loop, fds[i]),
                                .peer = &ends[1 - i],
-                               .quota = rng_below(&rng, 400 * KB),
+                               .quota = (size_t)rng_below(&rng, 400 * KB),
                                .done_writing = medium == PIPE && i == 0,
                                .done_reading = medium == PIPE && i == 1};
         if (rng_one_in(&rng, 2)) set_limits(loop, ends[i].stream, .high_mark = random_size());

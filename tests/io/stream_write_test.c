@@ -41,9 +41,10 @@ static void gathered_pieces_of_any_number_and_size_keep_their_order(void **state
         size_t total = 0;
         for (int round = 0; round < scaled(40); round++) {
             static struct iovec pieces[1500];
-            const size_t count = rng_below(&rng, round % 2 ? 5 : COUNT_OF(pieces));
+            const size_t count = (size_t)rng_below(&rng, round % 2 ? 5 : COUNT_OF(pieces));
             for (size_t i = 0; i < count; total += pieces[i++].iov_len) {
-                const size_t size = rng_one_in(&rng, 3) ? 0 : rng_below(&rng, 400 * KB / count);
+                const size_t size =
+                    rng_one_in(&rng, 3) ? 0 : (size_t)rng_below(&rng, 400 * KB / count);
                 pieces[i] = (struct iovec){size ? (void *)pattern(total) : NULL, size};
             }
             assert_ok(loop_writev(loop, link.stream, pieces, count));
