@@ -45,7 +45,8 @@ static void give(struct loop__buffers *pool, struct loop__buffer *buffer) {
  * again besides `more`, so each is moved a bounded number of times on average. */
 char *loop__buffer_reserve(struct loop__buffers *pool, struct loop__buffer **buffer, size_t more) {
     struct loop__buffer *old = *buffer;
-    if (old && old->capacity - old->end >= more) return old->bytes + old->end;
+    char *room = loop__buffer_room(old, more);
+    if (room) return room;
 
     const size_t size = loop__buffer_size(old);
     if (more > SIZE_MAX / 4 || size > SIZE_MAX / 4) return NULL;

@@ -27,6 +27,11 @@ static inline char *loop__buffer_data(struct loop__buffer *buffer) {
     return buffer->bytes + buffer->start;
 }
 
+/* Gives where `more` bytes would go after the end, or NULL if there is no room for them yet. */
+static inline char *loop__buffer_room(struct loop__buffer *buffer, size_t more) {
+    return buffer && buffer->capacity - buffer->end >= more ? buffer->bytes + buffer->end : NULL;
+}
+
 /* Makes room for `more` bytes after the end, and gives where they go, or NULL. The caller then
  * moves the end, and calls loop__buffer_consume if it may still be empty. */
 char *loop__buffer_reserve(struct loop__buffers *pool, struct loop__buffer **buffer, size_t more);

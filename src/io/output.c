@@ -54,8 +54,9 @@ static void advance(loop_t *loop, struct loop__stream *stream, struct outgoing *
     }
 }
 
-static ssize_t write_once(loop_t *loop, struct loop__stream *stream, const struct outgoing *out,
-                          size_t *offered) {
+/* Each return after a system call is mispredicted, so this is part of its caller's frame. */
+static LOOP__FAST ssize_t write_once(loop_t *loop, struct loop__stream *stream,
+                                     const struct outgoing *out, size_t *offered) {
     const int fd = stream->watcher->fd;
     const bool careful = stream->flags & LOOP__MAY_BLOCK;
     if (careful && !loop__is_ready(fd, POLLOUT)) {
@@ -81,7 +82,7 @@ static ssize_t write_once(loop_t *loop, struct loop__stream *stream, const struc
 
 /* Gives 0 if all was sent, -EAGAIN if the kernel is full, or the error. A short write is taken to
  * mean that it is full. */
-static int write_all(loop_t *loop, struct loop__stream *stream, struct outgoing *out) {
+static LOOP__FAST int write_all(loop_t *loop, struct loop__stream *stream, struct outgoing *out) {
     while (stream->output || out->count > 0) {
         size_t offered = 0;
         const ssize_t sent = write_once(loop, stream, out, &offered);
@@ -93,15 +94,6 @@ static int write_all(loop_t *loop, struct loop__stream *stream, struct outgoing 
         if ((size_t)sent < offered) return -EAGAIN;
     }
     return 0;
-}
-
-static LOOP__SLOW int write_all_to_pipe(loop_t *loop, struct loop__stream *stream,
-                                        struct outgoing *out) {
-    struct loop__sigpipe_guard guard;
-    loop__sigpipe_block(&guard);
-    const int result = write_all(loop, stream, out);
-    loop__sigpipe_unblock(&guard, result < 0);
-    return result;
 }
 
 /* An error from shutdown means that the connection has gone, which reading will find. */
@@ -130,8 +122,12 @@ static LOOP__SLOW void tell_waiters(loop_t *loop, const struct loop__stream *str
 size_t loop__send_output(loop_t *loop, struct loop__stream *stream, const struct iovec *pieces,
                          size_t count) {
     struct outgoing out = {.queue = &stream->output, .pieces = pieces, .count = count};
-    const int result = stream->flags & LOOP__PIPE ? write_all_to_pipe(loop, stream, &out)
-                                                  : write_all(loop, stream, &out);
+    const bool is_pipe = stream->flags & LOOP__PIPE;
+    struct loop__sigpipe_guard guard;
+    if (is_pipe) loop__sigpipe_block(&guard);
+    const int result = write_all(loop, stream, &out);
+    if (is_pipe) loop__sigpipe_unblock(&guard, result < 0);
+
     loop__stream_unset(stream, LOOP__BLOCKED);
     if (result == -EAGAIN) stream->flags |= LOOP__BLOCKED;
     /* After a failure the output is gone without having been sent, which is no clean end. */

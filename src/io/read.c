@@ -47,7 +47,7 @@ static size_t search(struct reader *reader, const char *data, size_t size) {
         const char *last =
             memchr(from, reader->delimiter[before_last], (size_t)(data + size - from));
         reader->searched = (last ? (size_t)(last - data) + 1 : size) - before_last;
-        if (last && memcmp(last - before_last, reader->delimiter, before_last) == 0) {
+        if (last && (!before_last || !memcmp(last - before_last, reader->delimiter, before_last))) {
             return (size_t)(last - data) + 1;
         }
     }
@@ -78,7 +78,9 @@ static int64_t at_end(loop_t *loop, struct loop__stream *stream, const struct re
     return stream->error;
 }
 
-static int64_t attempt(loop_t *loop, struct loop__stream *stream, struct reader *reader) {
+static LOOP__FAST int64_t attempt(loop_t *loop, struct loop__stream *stream,
+                                  struct reader *reader) {
+    loop__stream_unset(stream, LOOP__UNSEEN);
     for (;;) {
         const int64_t result = stream->input ? from_held(loop, stream, reader) : NOT_YET;
         if (result != NOT_YET) return result;
@@ -104,19 +106,14 @@ void loop__read_end(loop_t *loop, struct loop__stream *stream, int64_t result) {
     loop__reader_end(loop, stream);
 }
 
-static void try_to_end(loop_t *loop, struct loop__stream *stream) {
-    loop__stream_unset(stream, LOOP__UNSEEN);
+void loop__read_serve(loop_t *loop, struct loop__stream *stream) {
+    stream->flags |= LOOP__MAY_HAVE_INPUT;
     const int64_t result = attempt(loop, stream, (struct reader *)stream->object.companion);
     if (result != NOT_YET) {
         loop__read_end(loop, stream, result);
     } else {
         loop__stream_update(loop, stream);
     }
-}
-
-void loop__read_serve(loop_t *loop, struct loop__stream *stream) {
-    stream->flags |= LOOP__MAY_HAVE_INPUT;
-    try_to_end(loop, stream);
 }
 
 static struct loop__future *interrupt(loop_t *loop, struct loop__future *future) {
@@ -145,15 +142,22 @@ static loop_future start(loop_t *loop, loop_id id, enum manner manner, void *buf
     reader->delimiter = delimiter;
     reader->delimiter_size = delimiter ? strlen(delimiter) : 0;
     reader->searched = 0;
-    stream->object.companion = &reader->object;
-    stream->object.state = LOOP__FUTURE_READER;
 
-    if (stream->flags & LOOP__DELIVERING || !loop__wants_input(stream)) {
-        loop__reader_begin(loop, stream, LOOP__FUTURE_READER);
-    } else {
-        try_to_end(loop, stream);
+    /* A read that completes at once never becomes the stream's reader. */
+    const bool may_look = !(stream->flags & LOOP__DELIVERING) && !loop__is_held_back(stream);
+    const int64_t outcome = may_look ? attempt(loop, stream, reader) : NOT_YET;
+    if (outcome != NOT_YET) {
+        loop__object_free(loop, &reader->object);
+        return loop__completed(loop, future, outcome);
     }
-    return loop__started(loop, future);
+    stream->object.companion = &reader->object;
+    if (may_look) {
+        stream->object.state = LOOP__FUTURE_READER;
+        loop__stream_update(loop, stream);
+    } else {
+        loop__reader_begin(loop, stream, LOOP__FUTURE_READER);
+    }
+    return loop__handle_of(future);
 }
 
 loop_future loop_read(loop_t *loop, loop_id stream, void *buffer, size_t size) {

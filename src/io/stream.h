@@ -131,9 +131,14 @@ static inline bool loop__is_congested(const struct loop__stream *stream) {
     return stream->output && loop__buffer_size(stream->output) > loop__high_mark(stream);
 }
 
+/* Whether its input must wait until its peer has caught up. */
+static inline bool loop__is_held_back(const struct loop__stream *stream) {
+    return stream->flags & LOOP__ACCEPTED && loop__is_congested(stream);
+}
+
 static inline bool loop__wants_input(const struct loop__stream *stream) {
     return stream->object.state != LOOP__NO_READER && !(stream->flags & LOOP__PAUSED) &&
-           !(stream->flags & LOOP__ACCEPTED && loop__is_congested(stream));
+           !loop__is_held_back(stream);
 }
 
 /* ---- stream.c ---- */

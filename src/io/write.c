@@ -18,18 +18,19 @@ int loop__writer_refusal(struct loop__stream *stream) {
     return stream->flags & LOOP__SHUTTING ? -EPIPE : 0;
 }
 
-static bool is_full(const struct loop__stream *stream) {
+static LOOP__FAST bool is_full(const struct loop__stream *stream) {
     return loop__buffer_size(stream->output) >=
            (stream->extra ? stream->extra->most_unsent : LOOP__MOST_UNSENT);
 }
 
 /* Copies all but the first `skip` of the `size` bytes. */
-static bool copy(loop_t *loop, struct loop__stream *stream, const struct iovec *pieces, size_t size,
-                 size_t skip) {
-    char *end = loop__buffer_reserve(loop__buffers_of(loop), &stream->output, size - skip);
+static LOOP__FAST bool copy(loop_t *loop, struct loop__stream *stream, const struct iovec *pieces,
+                            size_t count, size_t size, size_t skip) {
+    char *end = loop__buffer_room(stream->output, size - skip);
+    if (!end) end = loop__buffer_reserve(loop__buffers_of(loop), &stream->output, size - skip);
     if (!end) return false;
     stream->output->end += size - skip;
-    for (; size > 0; size -= pieces++->iov_len) {
+    for (; count > 0; count--, pieces++) {
         const size_t skipped = skip < pieces->iov_len ? skip : pieces->iov_len;
         const size_t rest = pieces->iov_len - skipped;
         if (rest > 0) memcpy(end, (const char *)pieces->iov_base + skipped, rest);
@@ -39,8 +40,9 @@ static bool copy(loop_t *loop, struct loop__stream *stream, const struct iovec *
     return true;
 }
 
-int loop__stream_write(loop_t *loop, struct loop__stream *stream, const struct iovec *pieces,
-                       size_t count) {
+/* loop_write has its own copy of this, in which the loops over one piece fall away. */
+static LOOP__FAST int write_pieces(loop_t *loop, struct loop__stream *stream,
+                                   const struct iovec *pieces, size_t count) {
     size_t size = 0;
     for (size_t i = 0; i < count; i++) {
         if (pieces[i].iov_len > SIZE_MAX / 2 - size) return -EINVAL;
@@ -60,13 +62,18 @@ int loop__stream_write(loop_t *loop, struct loop__stream *stream, const struct i
         sent = loop__send_output(loop, stream, pieces, count);
         if (stream->error) return loop__writer_refusal(stream);
     }
-    if (sent < size && !copy(loop, stream, pieces, size, sent)) {
+    if (sent < size && !copy(loop, stream, pieces, count, size, sent)) {
         return loop__lose_write(loop, stream, -ENOMEM);
     }
 
     /* The flush, which comes before anybody asks whether there is work, updates the stream. */
-    loop__stream_mark(loop, stream);
+    if (!(stream->flags & LOOP__DIRTY)) loop__stream_mark(loop, stream);
     return 0;
+}
+
+int loop__stream_write(loop_t *loop, struct loop__stream *stream, const struct iovec *pieces,
+                       size_t count) {
+    return write_pieces(loop, stream, pieces, count);
 }
 
 int loop_writev(loop_t *loop, loop_id stream, const struct iovec *pieces, size_t count) {
@@ -77,8 +84,9 @@ int loop_writev(loop_t *loop, loop_id stream, const struct iovec *pieces, size_t
 }
 
 int loop_write(loop_t *loop, loop_id stream, const void *data, size_t size) {
-    const struct iovec piece = {(void *)data, size};
-    return loop_writev(loop, stream, &piece, 1);
+    struct loop__stream *found = NULL;
+    const int result = loop__stream_find(loop, stream, &found);
+    return result < 0 ? result : write_pieces(loop, found, &(struct iovec){(void *)data, size}, 1);
 }
 
 int loop_vprintf(loop_t *loop, loop_id stream, const char *format, va_list arguments) {
