@@ -134,7 +134,12 @@ static bool start_ticking(loop_t *loop, struct loop__stream *stream) {
 int loop__stream_close(loop_t *loop, struct loop__stream *stream) {
     if (stream->flags & LOOP__CLOSING) return -EBADF;
     if (stream->flags & LOOP__LENT) loop__stream_break(loop, stream, -ECANCELED);
-    if (stream->output) loop__send_output(loop, stream, NULL, 0);
+
+    /* Closing alone sends nothing while a forked child has a copy of the descriptor. */
+    const bool shuts =
+        !stream->error && (stream->flags & (LOOP__SOCKET | LOOP__SHARED)) == LOOP__SOCKET;
+    if (shuts) stream->flags |= LOOP__SHUTTING;
+    if (shuts || stream->output) loop__send_output(loop, stream, NULL, 0);
     const bool waits =
         !stream->error && (stream->output || (must_linger(stream) && !has_nothing_to_lose(stream)));
     if (waits && stream->flags & LOOP__SOCKET && !start_ticking(loop, stream)) {
@@ -144,11 +149,7 @@ int loop__stream_close(loop_t *loop, struct loop__stream *stream) {
         return -ENOMEM;
     }
 
-    /* Closing alone sends nothing while a forked child has a copy of the descriptor. */
     loop__stream_dismiss(loop, stream);
-    if (!stream->error && (stream->flags & (LOOP__SOCKET | LOOP__SHARED)) == LOOP__SOCKET) {
-        loop__stream_shutdown(loop, stream);
-    }
     if (!waits) {
         finish_and_free(loop, stream, stream->error);
         return 0;

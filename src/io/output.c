@@ -74,10 +74,14 @@ static LOOP__FAST ssize_t write_once(loop_t *loop, struct loop__stream *stream,
         return loop__send_with_fds(loop, stream, offered);
     }
     if (!(stream->flags & LOOP__SOCKET)) return writev(fd, list, count);
-    if (count == 1) return send(fd, list[0].iov_base, *offered, MSG_DONTWAIT | MSG_NOSIGNAL);
+
+    /* The last bytes wait for the shutdown that follows them, and share its segment. */
+    const int flags =
+        MSG_DONTWAIT | MSG_NOSIGNAL | (stream->flags & LOOP__SHUTTING ? loop__send_more : 0);
+    if (count == 1) return send(fd, list[0].iov_base, *offered, flags);
     struct msghdr message = {.msg_iov = list};
     message.msg_iovlen = (unsigned char)count; /* its type differs between systems */
-    return sendmsg(fd, &message, MSG_DONTWAIT | MSG_NOSIGNAL);
+    return sendmsg(fd, &message, flags);
 }
 
 /* Gives 0 if all was sent, -EAGAIN if the kernel is full, or the error. A short write is taken to

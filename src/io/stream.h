@@ -279,6 +279,9 @@ int loop__open_socket_pair(int fds[2]);
 /* MSG_CMSG_CLOEXEC, or 0 where there is none. */
 extern const int loop__receive_close_on_exec;
 
+/* MSG_MORE, or 0 where there is none. */
+extern const int loop__send_more;
+
 /* Whether send honours MSG_DONTWAIT on a blocking socket. */
 extern const bool loop__send_can_decline;
 

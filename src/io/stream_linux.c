@@ -9,6 +9,7 @@
 
 const bool loop__send_can_decline = true;
 const int loop__receive_close_on_exec = MSG_CMSG_CLOEXEC;
+const int loop__send_more = MSG_MORE;
 
 size_t loop__unacknowledged(int fd) {
     int count = 0;

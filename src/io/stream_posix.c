@@ -12,6 +12,7 @@ const int loop__receive_close_on_exec = 0;
 const bool loop__send_can_decline = true;
 const int loop__receive_close_on_exec = MSG_CMSG_CLOEXEC;
 #endif
+const int loop__send_more = 0;
 
 size_t loop__unacknowledged(int fd) {
     int count = 0;
