@@ -8,7 +8,7 @@
 static void echo(loop_t *loop, loop_id socket, const loop_datagram *datagram, int error,
                  void *arg) {
     (void)arg;
-    if (!error) loop_udp_send(loop, socket, datagram->data, datagram->size, &datagram->peer);
+    if (!error) loop_udp_reply(loop, socket, datagram->data, datagram->size, datagram);
 }
 
 static void stop(loop_t *loop, int signo, void *arg) {

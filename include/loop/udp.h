@@ -67,6 +67,10 @@ typedef struct loop_datagram {
     size_t size;       /* it may be 0 */
     bool truncated;    /* the rest did not fit, and is lost */
     loop_address peer; /* where it came from, or is to go */
+
+    /* On Linux, for a socket that is bound to every address, the one from which to reply; IPv4 is
+     * mapped. If it is all zero, the routes choose. */
+    struct in6_addr source;
 } loop_datagram;
 
 /* Gives the number of bytes stored, which may be 0, and describes them in *datagram. If that is
@@ -96,6 +100,11 @@ LOOP_API int loop_udp_receive_stop(loop_t *loop, loop_id socket);
  * error goes to loop_udp_flush, or else to the callback, or else to the error handler. */
 LOOP_API int loop_udp_send(loop_t *loop, loop_id socket, const void *data, size_t size,
                            const loop_address *to);
+
+/* The same, to the peer of a datagram that was received, and from the address that it wrote to. A
+ * server on a host with several addresses needs this, since clients ignore any other source. */
+LOOP_API int loop_udp_reply(loop_t *loop, loop_id socket, const void *data, size_t size,
+                            const loop_datagram *request);
 
 /* Sends datagrams in as few system calls as the system allows; on a connected socket their peers
  * are ignored. Gives how many were taken before one failed, or the error if that was the first. */

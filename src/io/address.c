@@ -15,7 +15,7 @@
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 #define UNIX_PREFIX "unix:"
 
-enum { PATH_OFFSET = offsetof(struct sockaddr_un, sun_path), MAPPED_OFFSET = 12 };
+enum { PATH_OFFSET = offsetof(struct sockaddr_un, sun_path) };
 
 /* ---- Values ---- */
 
@@ -41,7 +41,7 @@ void loop__address_unmap(loop_address *address) {
     if (address->any.sa_family != AF_INET6) return;
     const struct sockaddr_in6 ipv6 = address->ipv6;
     if (!IN6_IS_ADDR_V4MAPPED(&ipv6.sin6_addr)) return;
-    loop__address_make(address, AF_INET, ipv6.sin6_addr.s6_addr + MAPPED_OFFSET,
+    loop__address_make(address, AF_INET, ipv6.sin6_addr.s6_addr + LOOP__MAPPED_OFFSET,
                        ntohs(ipv6.sin6_port));
 }
 

@@ -5,6 +5,7 @@
 #include <loop/net.h>
 
 #include <errno.h>
+#include <string.h>
 
 static inline int loop__set_option(int fd, int level, int name, int value) {
     return setsockopt(fd, level, name, &value, sizeof value) < 0 ? -errno : 0;
@@ -14,6 +15,16 @@ static inline int loop__set_option(int fd, int level, int name, int value) {
  * listener must have TCP_NODELAY, and the connection will. */
 int loop__open_socket(int family, int type);
 int loop__accept(int listener, bool is_tcp);
+
+/* Where IPv4's bytes lie in a mapped address. */
+enum { LOOP__MAPPED_OFFSET = 12 };
+
+static inline struct in6_addr loop__mapped(struct in_addr host) {
+    struct in6_addr mapped = {0};
+    mapped.s6_addr[LOOP__MAPPED_OFFSET - 2] = mapped.s6_addr[LOOP__MAPPED_OFFSET - 1] = UINT8_MAX;
+    memcpy(mapped.s6_addr + LOOP__MAPPED_OFFSET, &host, sizeof host);
+    return mapped;
+}
 
 /* Lets sockets share a port, and its load if the system can do that. */
 int loop__share_port(int fd);
@@ -32,6 +43,21 @@ struct loop__message {
     struct msghdr header;
     unsigned size; /* of what was received */
 };
+
+/* Room for the control messages that say where a datagram arrived, or whence it is to leave. */
+struct loop__control {
+    _Alignas(struct cmsghdr) char bytes[80];
+};
+
+/* Has a socket told where each datagram arrived, if the system can. */
+int loop__ask_for_sources(int fd, int family);
+
+/* Gives the address from which to reply to what was received, or zeros. */
+struct in6_addr loop__read_source(const struct msghdr *header);
+
+/* Has a message leave from such an address, which is not zeros. */
+void loop__write_source(struct msghdr *header, struct loop__control *control,
+                        const struct in6_addr *source);
 
 /* How many messages one system call can carry. */
 extern const unsigned loop__messages_per_call;

@@ -79,6 +79,25 @@ bool loop__means_no_address(int code) {
 #endif
 }
 
+/* Here the routes choose a reply's source. */
+int loop__ask_for_sources(int fd, int family) {
+    (void)fd;
+    (void)family;
+    return 0;
+}
+
+struct in6_addr loop__read_source(const struct msghdr *header) {
+    (void)header;
+    return in6addr_any;
+}
+
+void loop__write_source(struct msghdr *header, struct loop__control *control,
+                        const struct in6_addr *source) {
+    (void)header;
+    (void)control;
+    (void)source;
+}
+
 int loop__receive_messages(int fd, struct loop__message *messages, unsigned count) {
     (void)count;
     const ssize_t size = recvmsg(fd, &messages->header, 0);

@@ -198,6 +198,11 @@ int loop__udp_check(const loop_udp_options *options, struct loop__udp_settings *
     return settings->interface < 0 ? settings->interface : 0;
 }
 
+static bool is_wildcard(const loop_address *address) {
+    return address->any.sa_family == AF_INET ? address->ipv4.sin_addr.s_addr == htonl(INADDR_ANY)
+                                             : IN6_IS_ADDR_UNSPECIFIED(&address->ipv6.sin6_addr);
+}
+
 loop_id loop_udp_bind(loop_t *loop, const char *address, const loop_udp_options *options) {
     struct loop__udp_settings settings;
     struct loop__target target;
@@ -214,5 +219,10 @@ loop_id loop_udp_bind(loop_t *loop, const char *address, const loop_udp_options 
     const int fd = loop__bind(&target, binding, &bound);
     if (fd < 0) return fd;
     loop__hear_own_groups(fd, bound.any.sa_family);
+    result = is_wildcard(&bound) ? loop__ask_for_sources(fd, bound.any.sa_family) : 0;
+    if (result < 0) {
+        close(fd);
+        return result;
+    }
     return loop__udp_open(loop, fd, bound.any.sa_family, &settings, NULL);
 }

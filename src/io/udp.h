@@ -8,8 +8,6 @@
 
 #include <loop/udp.h>
 
-#include <string.h>
-
 /* How many datagrams go to or come from the kernel at once. */
 enum { LOOP__UDP_BATCH = 32 };
 
@@ -35,11 +33,24 @@ struct loop__udp_layer {
     struct loop__inbox *inbox; /* made for the first callback */
 };
 
+/* A datagram's addresses, in no more room than they need. */
+struct loop__envelope {
+    socklen_t peer_size;      /* or 0 */
+    struct sockaddr_in6 peer; /* or anything smaller */
+    struct in6_addr source;
+};
+
+static inline void loop__envelope_fill(struct loop__envelope *envelope, const loop_address *peer,
+                                       const struct in6_addr *source) {
+    envelope->peer_size = peer->size;
+    memcpy(&envelope->peer, &peer->ipv6, sizeof envelope->peer);
+    envelope->source = *source;
+}
+
 /* A queued datagram. */
 struct loop__record {
     uint32_t size;
-    socklen_t peer_size;
-    struct sockaddr_in6 peer; /* or anything smaller */
+    struct loop__envelope envelope;
     char data[];
 };
 
@@ -52,15 +63,15 @@ static inline struct loop__record *loop__record_at(struct loop__buffer *queue, s
     return (void *)(loop__buffer_data(queue) + offset);
 }
 
-/* Gives -ENOMEM, or 0. The peer may be NULL. */
+/* Gives -ENOMEM, or 0. */
 static inline int loop__record_add(struct loop__udp *udp, struct loop__buffer **queue,
-                                   const void *data, size_t size, const loop_address *peer) {
+                                   const void *data, size_t size,
+                                   const struct loop__envelope *envelope) {
     const size_t span = loop__record_span(size);
     struct loop__record *record = (void *)loop__buffer_reserve(&udp->layer->buffers, queue, span);
     if (!record) return -ENOMEM;
     record->size = (uint32_t)size;
-    record->peer_size = peer ? peer->size : 0;
-    if (peer) memcpy(&record->peer, &peer->ipv6, sizeof record->peer);
+    record->envelope = *envelope;
     if (size > 0) memcpy(record->data, data, size);
     (*queue)->end += span;
     return 0;

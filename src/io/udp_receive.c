@@ -9,20 +9,25 @@ struct loop__inbox {
     struct loop__message messages[LOOP__UDP_BATCH];
     struct iovec pieces[LOOP__UDP_BATCH];
     loop_datagram datagrams[LOOP__UDP_BATCH];
+    struct loop__control controls[LOOP__UDP_BATCH];
     char places[LOOP__UDP_BATCH][PLACE_SIZE];
 };
 
-static struct msghdr header_for(loop_datagram *datagram, struct iovec *piece) {
+static struct msghdr header_for(loop_datagram *datagram, struct iovec *piece,
+                                struct loop__control *control) {
     return (struct msghdr){.msg_name = &datagram->peer.ipv6,
                            .msg_namelen = sizeof datagram->peer.ipv6,
                            .msg_iov = piece,
-                           .msg_iovlen = 1};
+                           .msg_iovlen = 1,
+                           .msg_control = control,
+                           .msg_controllen = sizeof *control};
 }
 
 static void describe(loop_datagram *datagram, const struct msghdr *header, size_t size) {
     datagram->size = size;
     datagram->truncated = header->msg_flags & MSG_TRUNC;
     datagram->peer.size = header->msg_namelen;
+    datagram->source = header->msg_controllen ? loop__read_source(header) : in6addr_any;
     if (datagram->peer.any.sa_family == AF_INET6) loop__address_unmap(&datagram->peer);
 }
 
@@ -31,8 +36,9 @@ static void take_unshown(struct loop__udp *udp, struct iovec buffer, loop_datagr
     const struct loop__record *record = loop__record_at(udp->unshown, 0);
     datagram->truncated = record->size > buffer.iov_len;
     datagram->size = datagram->truncated ? buffer.iov_len : record->size;
-    datagram->peer.size = record->peer_size;
-    memcpy(&datagram->peer.ipv6, &record->peer, sizeof record->peer);
+    datagram->peer.size = record->envelope.peer_size;
+    memcpy(&datagram->peer.ipv6, &record->envelope.peer, sizeof record->envelope.peer);
+    datagram->source = record->envelope.source;
     if (datagram->size > 0) memcpy(buffer.iov_base, record->data, datagram->size);
     loop__record_drop(udp, &udp->unshown);
 }
@@ -46,7 +52,8 @@ static int64_t receive_one(struct loop__socket *socket, struct iovec buffer, loo
     if (LOOP__UNLIKELY(socket->udp->unshown)) {
         take_unshown(socket->udp, buffer, &datagram);
     } else {
-        struct msghdr header = header_for(&datagram, &buffer);
+        struct loop__control control;
+        struct msghdr header = header_for(&datagram, &buffer, &control);
         const ssize_t size = recvmsg(socket->watcher->fd, &header, 0);
         if (size < 0) {
             loop__pace_ran_dry(&socket->pace);
@@ -110,6 +117,7 @@ static int fill(struct loop__socket *socket, struct loop__inbox *inbox) {
         struct loop__message *message = &inbox->messages[i];
         describe(&inbox->datagrams[i], &message->header, message->size);
         message->header.msg_namelen = sizeof(struct sockaddr_in6);
+        message->header.msg_controllen = sizeof(struct loop__control);
     }
     return count;
 }
@@ -117,8 +125,9 @@ static int fill(struct loop__socket *socket, struct loop__inbox *inbox) {
 /* The inbox is needed for other sockets, so the rest of a batch moves to this one's own queue. */
 static LOOP__SLOW void keep(struct loop__udp *udp, const loop_datagram *datagrams, int count) {
     for (const loop_datagram *next = datagrams; next < datagrams + count; next++) {
-        const int result =
-            loop__record_add(udp, &udp->unshown, next->data, next->size, &next->peer);
+        struct loop__envelope envelope;
+        loop__envelope_fill(&envelope, &next->peer, &next->source);
+        const int result = loop__record_add(udp, &udp->unshown, next->data, next->size, &envelope);
         if (result < 0) udp->error = result;
     }
 }
@@ -186,8 +195,8 @@ static struct loop__inbox *new_inbox(loop_t *loop) {
     for (size_t i = 0; inbox && i < LOOP__UDP_BATCH; i++) {
         inbox->pieces[i] = (struct iovec){inbox->places[i], PLACE_SIZE};
         inbox->datagrams[i] = (loop_datagram){.data = inbox->places[i]};
-        inbox->messages[i] =
-            (struct loop__message){.header = header_for(&inbox->datagrams[i], &inbox->pieces[i])};
+        inbox->messages[i] = (struct loop__message){
+            .header = header_for(&inbox->datagrams[i], &inbox->pieces[i], &inbox->controls[i])};
     }
     return inbox;
 }

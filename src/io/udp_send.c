@@ -20,21 +20,33 @@ struct batch {
     unsigned count;
     struct loop__message messages[LOOP__UDP_BATCH];
     struct iovec pieces[LOOP__UDP_BATCH];
+    struct loop__control controls[LOOP__UDP_BATCH];
 };
 
 static bool has_room(const struct batch *batch) {
     return batch->count < LOOP__UDP_BATCH && batch->count < loop__messages_per_call;
 }
 
-static void add(struct batch *batch, const void *data, size_t size, const void *to,
-                socklen_t to_size) {
-    struct iovec *piece = &batch->pieces[batch->count];
-    *piece = (struct iovec){(void *)data, size};
-    batch->messages[batch->count++].header =
-        (struct msghdr){.msg_name = to_size ? (void *)to : NULL,
-                        .msg_namelen = to_size,
-                        .msg_iov = piece,
-                        .msg_iovlen = 1};
+static bool has_source(const struct loop__envelope *envelope) {
+    return !IN6_IS_ADDR_UNSPECIFIED(&envelope->source);
+}
+
+/* The header points to all the rest. */
+static void compose(struct msghdr *header, struct iovec *piece, struct loop__control *control,
+                    const struct loop__envelope *envelope) {
+    *header = (struct msghdr){.msg_name = envelope->peer_size ? (void *)&envelope->peer : NULL,
+                              .msg_namelen = envelope->peer_size,
+                              .msg_iov = piece,
+                              .msg_iovlen = 1};
+    if (has_source(envelope)) loop__write_source(header, control, &envelope->source);
+}
+
+static void add(struct batch *batch, const void *data, size_t size,
+                const struct loop__envelope *envelope) {
+    const unsigned index = batch->count++;
+    batch->pieces[index] = (struct iovec){(void *)data, size};
+    compose(&batch->messages[index].header, &batch->pieces[index], &batch->controls[index],
+            envelope);
 }
 
 static int send_batch(const struct loop__socket *socket, struct batch *batch) {
@@ -52,7 +64,7 @@ void loop__udp_push(loop_t *loop, struct loop__socket *socket) {
         for (size_t offset = 0; offset < loop__buffer_size(udp->unsent) && has_room(&batch);) {
             const struct loop__record *record = loop__record_at(udp->unsent, offset);
             ends[batch.count] = offset += loop__record_span(record->size);
-            add(&batch, record->data, record->size, &record->peer, record->peer_size);
+            add(&batch, record->data, record->size, &record->envelope);
         }
         const int sent = send_batch(socket, &batch);
         if (sent == -EAGAIN) break;
@@ -66,29 +78,33 @@ void loop__udp_push(loop_t *loop, struct loop__socket *socket) {
 
 /* ---- One datagram ---- */
 
-/* Checks a datagram, and points *to at an address in the socket's family, made in `room` if need
- * be. */
+/* Checks a datagram, and addresses it in the socket's family. */
 static LOOP__FAST int prepare(const struct loop__udp *udp, const void *data, size_t size,
-                              const loop_address **to, loop_address *room) {
-    const loop_address *peer = *to;
+                              const loop_address *to, const struct in6_addr *source,
+                              struct loop__envelope *envelope) {
     if (!data && size > 0) return -EINVAL;
-    if (udp->connected == (peer != NULL)) return peer ? -EISCONN : -EDESTADDRREQ;
-    if (peer && !loop__address_is_valid(peer)) return -EINVAL;
-    const int family = peer ? peer->any.sa_family : udp->family;
+    if (udp->connected == (to != NULL)) return to ? -EISCONN : -EDESTADDRREQ;
+    if (to && !loop__address_is_valid(to)) return -EINVAL;
+    const int family = to ? to->any.sa_family : udp->family;
     if (size > (family == AF_INET ? LARGEST_OVER_IPV4 : LARGEST_OVER_IPV6)) return -EMSGSIZE;
-    if (LOOP__LIKELY(!peer || family == udp->family)) return 0;
-    if (family != AF_INET) return -EAFNOSUPPORT;
 
-    uint8_t mapped[sizeof(struct in6_addr)] = {[10] = UINT8_MAX, UINT8_MAX};
-    memcpy(mapped + sizeof mapped - sizeof(struct in_addr), &peer->ipv4.sin_addr,
-           sizeof(struct in_addr));
-    loop__address_make(room, AF_INET6, mapped, ntohs(peer->ipv4.sin_port));
-    *to = room;
+    if (!to) {
+        *envelope = (struct loop__envelope){0};
+    } else if (LOOP__LIKELY(family == udp->family)) {
+        loop__envelope_fill(envelope, to, source);
+    } else if (family == AF_INET) {
+        const struct in6_addr host = loop__mapped(to->ipv4.sin_addr);
+        loop_address mapped;
+        loop__address_make(&mapped, AF_INET6, &host, ntohs(to->ipv4.sin_port));
+        loop__envelope_fill(envelope, &mapped, source);
+    } else {
+        return -EAFNOSUPPORT;
+    }
     return 0;
 }
 
 static int enqueue(loop_t *loop, struct loop__socket *socket, const void *data, size_t size,
-                   const loop_address *to) {
+                   const struct loop__envelope *to) {
     struct loop__udp *udp = socket->udp;
     if (loop__buffer_size(udp->unsent) >= udp->most_unsent) return -ENOBUFS;
     const int result = loop__record_add(udp, &udp->unsent, data, size, to);
@@ -105,7 +121,7 @@ static bool may_send_now(loop_t *loop, struct loop__socket *socket) {
 }
 
 static bool gather(const struct loop__socket *socket, const void *data, size_t size,
-                   const loop_address *to) {
+                   const struct loop__envelope *to) {
     struct loop__udp *udp = socket->udp;
     const size_t gathered = loop__buffer_size(udp->unsent);
     return udp->gathering && !is_blocked(socket) && size <= LARGEST_GATHERED &&
@@ -119,21 +135,49 @@ static int find(loop_t *loop, loop_id id, struct loop__socket **socket) {
     return result;
 }
 
+/* Gives -EAGAIN if the kernel has no room. sendto is the cheaper call, where it will do. */
+static int send_now(const struct loop__socket *socket, const void *data, size_t size,
+                    const struct loop__envelope *envelope) {
+    const int fd = socket->watcher->fd;
+    struct iovec piece = {(void *)(size ? data : ""), size};
+    struct loop__control control;
+    struct msghdr header;
+    compose(&header, &piece, &control, envelope);
+    const ssize_t sent = header.msg_control
+                             ? sendmsg(fd, &header, MSG_NOSIGNAL)
+                             : sendto(fd, piece.iov_base, size, MSG_NOSIGNAL,
+                                      (const struct sockaddr *)header.msg_name, header.msg_namelen);
+    if (LOOP__LIKELY(sent >= 0)) return 0;
+    return errno == EINTR ? -EAGAIN : -errno;
+}
+
+static int send_one(loop_t *loop, struct loop__socket *socket, const void *data, size_t size,
+                    const loop_address *to, const struct in6_addr *source) {
+    struct loop__envelope envelope;
+    int result = prepare(socket->udp, data, size, to, source, &envelope);
+    if (result != 0 || gather(socket, data, size, &envelope)) return result;
+    result = may_send_now(loop, socket) ? send_now(socket, data, size, &envelope) : -EAGAIN;
+    return result == -EAGAIN ? enqueue(loop, socket, data, size, &envelope) : result;
+}
+
 int loop_udp_send(loop_t *loop, loop_id socket, const void *data, size_t size,
                   const loop_address *to) {
     struct loop__socket *found = NULL;
-    loop_address room;
-    int result = find(loop, socket, &found);
-    if (result == 0) result = prepare(found->udp, data, size, &to, &room);
-    if (result != 0 || gather(found, data, size, to)) return result;
+    const int result = find(loop, socket, &found);
+    return result != 0 ? result : send_one(loop, found, data, size, to, &in6addr_any);
+}
 
-    if (may_send_now(loop, found)) {
-        const ssize_t sent = sendto(found->watcher->fd, size ? data : "", size, MSG_NOSIGNAL,
-                                    to ? &to->any : NULL, to ? to->size : 0);
-        if (LOOP__LIKELY(sent >= 0)) return 0;
-        if (errno != EAGAIN && errno != EINTR) return -errno;
-    }
-    return enqueue(loop, found, data, size, to);
+static const loop_address *peer_for(const struct loop__socket *socket,
+                                    const loop_datagram *datagram) {
+    return socket->udp->connected ? NULL : &datagram->peer;
+}
+
+int loop_udp_reply(loop_t *loop, loop_id socket, const void *data, size_t size,
+                   const loop_datagram *request) {
+    struct loop__socket *found = NULL;
+    const int result = request ? find(loop, socket, &found) : -EINVAL;
+    if (result != 0) return result;
+    return send_one(loop, found, data, size, peer_for(found, request), &request->source);
 }
 
 /* ---- Many datagrams ---- */
@@ -141,25 +185,23 @@ int loop_udp_send(loop_t *loop, loop_id socket, const void *data, size_t size,
 /* Takes one or more, and gives how many, or the first one's error. */
 static int send_some(loop_t *loop, struct loop__socket *socket, const loop_datagram *datagrams,
                      size_t count) {
-    const struct loop__udp *udp = socket->udp;
     const bool now = may_send_now(loop, socket);
+    struct loop__envelope envelopes[LOOP__UDP_BATCH];
     struct batch batch;
-    loop_address rooms[LOOP__UDP_BATCH];
-    const loop_address *first_to = NULL;
     batch.count = 0;
     do {
         const loop_datagram *next = &datagrams[batch.count];
-        const loop_address *to = udp->connected ? NULL : &next->peer;
-        const int result = prepare(udp, next->data, next->size, &to, &rooms[batch.count]);
-        if (result < 0 && batch.count == 0) return result;
-        if (result < 0) break;
-        if (batch.count == 0) first_to = to;
-        add(&batch, next->data, next->size, to ? &to->ipv6 : NULL, to ? to->size : 0);
+        struct loop__envelope *envelope = &envelopes[batch.count];
+        const int result = prepare(socket->udp, next->data, next->size, peer_for(socket, next),
+                                   &next->source, envelope);
+        if (result != 0 && batch.count == 0) return result;
+        if (result != 0) break;
+        add(&batch, next->data, next->size, envelope);
     } while (now && batch.count < count && has_room(&batch));
 
     int result = now ? send_batch(socket, &batch) : -EAGAIN;
     if (result != -EAGAIN) return result;
-    result = enqueue(loop, socket, datagrams->data, datagrams->size, first_to);
+    result = enqueue(loop, socket, datagrams->data, datagrams->size, envelopes);
     return result < 0 ? result : 1;
 }
 

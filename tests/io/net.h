@@ -168,7 +168,7 @@ static inline void note_and_echo(loop_t *loop, loop_id socket, const loop_datagr
     char word[16];
     snprintf(word, sizeof word, "%.*s", (int)datagram->size, (const char *)datagram->data);
     if (arrivals->count++ < 16) note(word);
-    assert_ok(loop_udp_send(loop, socket, datagram->data, datagram->size, &datagram->peer));
+    assert_ok(loop_udp_reply(loop, socket, datagram->data, datagram->size, datagram));
 }
 
 static inline int64_t echo_lines(loop_t *loop, loop_id stream, void *arg) {

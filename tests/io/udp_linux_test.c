@@ -167,6 +167,54 @@ static void the_queue_stays_with_the_parent(void **state) {
     assert_string_equal(receive_text(jam.receiver), "a");
 }
 
+/* ---- A reply's source ---- */
+
+static void echo_and_stop(loop_t *loop, loop_id socket, const loop_datagram *datagram, int error,
+                          void *arrivals) {
+    note_and_echo(loop, socket, datagram, error, arrivals);
+    if (((struct arrivals *)arrivals)->count == 2) loop_stop(loop);
+}
+
+/* The client is connected, so it hears no other source. The first two replies leave together, the
+ * third is to a datagram that was kept over a stop, and the last is to one that a future received.
+ */
+static void assert_replies_from(loop_t *loop, const char *bound, const char *host) {
+    const loop_id server = assert_ok(loop_udp_bind(loop, bound, NULL));
+    const int client = plain_socket_to(at_port_of(loop, host, server), SOCK_DGRAM);
+    struct arrivals arrivals = {0};
+    for (int i = 0; i < 3; i++) send_text(client, "x");
+    assert_ok(loop_udp_receive_start(loop, server, echo_and_stop, &arrivals));
+    run_until(loop, arrivals.count == 3);
+    assert_ok(loop_udp_receive_stop(loop, server));
+
+    loop_datagram request;
+    send_text(client, "");
+    assert_gives(loop, loop_udp_receive(loop, server, NULL, 0, &request), 0);
+    assert_ok(loop_udp_reply(loop, server, "x", 1, &request));
+    for (int i = 0; i < 4; i++) assert_string_equal(receive_text(client), "x");
+}
+
+static void a_reply_comes_from_the_address_that_was_written_to(void **state) {
+    assert_replies_from(*state, "0.0.0.0:0", "127.0.0.2");
+    assert_replies_from(*state, ":0", "127.0.0.3");
+    need_ipv6();
+    assert_replies_from(*state, ":0", "[::1]");
+}
+
+static void a_broadcast_is_answered_from_an_address_of_the_hosts_own(void **state) {
+    loop_t *loop = *state;
+    const loop_id server = assert_ok(loop_udp_bind(loop, ":0", NULL));
+    const loop_id client =
+        loop_udp_bind(loop, "127.0.0.1:0", &(loop_udp_options){.broadcast = true});
+    const loop_address everyone = parsed(at_port_of(loop, "127.255.255.255", server));
+    loop_datagram datagram;
+    assert_ok(loop_udp_send(loop, client, NULL, 0, &everyone));
+    assert_gives(loop, loop_udp_receive(loop, server, NULL, 0, &datagram), 0);
+    assert_ok(loop_udp_reply(loop, server, NULL, 0, &datagram));
+    assert_gives(loop, loop_udp_receive(loop, client, NULL, 0, &datagram), 0);
+    assert_prefix(text_of(&datagram.peer), "127.0.0.1:");
+}
+
 /* ---- Broadcast and multicast ---- */
 
 static void broadcast_needs_asking_for(void **state) {
@@ -232,6 +280,8 @@ int main(void) {
         ASYNC_TEST(closing_gives_up_on_a_kernel_that_never_has_room),
         ASYNC_TEST(a_late_failure_goes_to_a_flush_or_the_callback_or_the_handler),
         ASYNC_TEST(the_queue_stays_with_the_parent),
+        ASYNC_TEST(a_reply_comes_from_the_address_that_was_written_to),
+        ASYNC_TEST(a_broadcast_is_answered_from_an_address_of_the_hosts_own),
         ASYNC_TEST(broadcast_needs_asking_for),
         ASYNC_TEST(a_group_is_heard_by_its_members_alone),
         ASYNC_TEST(multicast_options_reach_both_families),

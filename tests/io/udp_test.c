@@ -272,7 +272,8 @@ static void many_are_sent_until_one_fails(void **state) {
     loop_datagram datagrams[COUNT];
     for (int i = 0; i < COUNT; i++) {
         letters[i] = (char)('A' + i);
-        datagrams[i] = (loop_datagram){&letters[i], 1, false, parsed(local_of(loop, to))};
+        datagrams[i] =
+            (loop_datagram){.data = &letters[i], .size = 1, .peer = parsed(local_of(loop, to))};
     }
     datagrams[BAD].peer = parsed("[::1]:1");
     assert_int_equal(loop_udp_send_many(loop, from, datagrams, COUNT), BAD);
@@ -328,6 +329,7 @@ static void misuse_is_refused(void **state) {
     assert_int_equal(loop_udp_send(NULL, bound, "x", 1, &to), -EINVAL);
     assert_int_equal(loop_udp_send(loop, -EACCES, "x", 1, &to), -EACCES);
     assert_int_equal(loop_udp_send_many(loop, bound, NULL, 1), -EINVAL);
+    assert_int_equal(loop_udp_reply(loop, bound, "x", 1, NULL), -EINVAL);
     assert_int_equal(loop_udp_receive(loop, bound, NULL, 1, NULL).id, -EINVAL);
     assert_int_equal(loop_udp_join(loop, bound, "127.0.0.1", NULL), -EINVAL);
     assert_int_equal(loop_udp_join(loop, bound, "group.test", NULL), -LOOP_ENOTNUMERIC);

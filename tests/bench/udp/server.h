@@ -20,6 +20,6 @@ static void run_turn(void) {
 }
 
 static void send_back(loop_t *loop, const loop_datagram *datagram) {
-    BENCH_CHECK(loop_udp_send(loop, server, datagram->data, datagram->size, &datagram->peer) == 0);
+    BENCH_CHECK(loop_udp_reply(loop, server, datagram->data, datagram->size, datagram) == 0);
     echoes++;
 }
