@@ -40,6 +40,16 @@ static struct loop__future *interrupt(loop_t *loop, struct loop__future *future)
     return NULL;
 }
 
+static void describe(const loop_t *loop, const struct loop__future *future,
+                     struct loop__description *description) {
+    (void)loop;
+    if (!description->on_awaited) return;
+    const struct join *join = future->data;
+    for (const struct loop__future *each = join->object.arg; each; each = each->object.arg) {
+        if (!loop__is_settled(each)) loop__describe_awaited(description, &each->object);
+    }
+}
+
 /* ---- The end ---- */
 
 /* Gives the member whose result is the outcome, or else NULL and the outcome. */
@@ -183,23 +193,26 @@ static loop_future combine(loop_t *loop, const struct mode *mode, const loop_fut
 }
 
 loop_future loop_all(loop_t *loop, const loop_future *futures, size_t count, int64_t *results) {
-    static const struct mode mode = {{.name = "loop_all", .interrupt = interrupt}, true, false};
+    static const struct mode mode = {
+        {.name = "loop_all", .interrupt = interrupt, .describe = describe}, true, false};
     return combine(loop, &mode, futures, count, results);
 }
 
 loop_future loop_all_settled(loop_t *loop, const loop_future *futures, size_t count,
                              int64_t *results) {
     static const struct mode mode = {
-        {.name = "loop_all_settled", .interrupt = interrupt}, false, false};
+        {.name = "loop_all_settled", .interrupt = interrupt, .describe = describe}, false, false};
     return combine(loop, &mode, futures, count, results);
 }
 
 loop_future loop_race(loop_t *loop, const loop_future *futures, size_t count, int64_t *results) {
-    static const struct mode mode = {{.name = "loop_race", .interrupt = interrupt}, true, true};
+    static const struct mode mode = {
+        {.name = "loop_race", .interrupt = interrupt, .describe = describe}, true, true};
     return combine(loop, &mode, futures, count, results);
 }
 
 loop_future loop_any(loop_t *loop, const loop_future *futures, size_t count, int64_t *results) {
-    static const struct mode mode = {{.name = "loop_any", .interrupt = interrupt}, false, true};
+    static const struct mode mode = {
+        {.name = "loop_any", .interrupt = interrupt, .describe = describe}, false, true};
     return combine(loop, &mode, futures, count, results);
 }

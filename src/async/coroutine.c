@@ -55,6 +55,12 @@ static void drop(loop_t *loop, struct loop__node *node) {
     loop__report(loop, -LOOP_EDROPPED, "a coroutine");
 }
 
+static struct loop__future *resumed_by(struct loop__node *node) {
+    if (node->run == resume_by_node) return LOOP__OWNER(node, struct loop__coroutine, node)->future;
+    if (node->run != resume_by_future && node->run != resume_with_future) return NULL;
+    return ((struct loop__coroutine *)loop__future_of(node)->object.arg)->future;
+}
+
 /* ---- As a future ---- */
 
 static struct loop__future *awaited(const struct loop__future *future) {
@@ -77,8 +83,18 @@ static void give_up(loop_t *loop, struct loop__future *future) {
     loop__queue_task(loop, &self->node);
 }
 
-static const struct loop__operation coroutine_operation = {
-    .name = "a coroutine", .interrupt = interrupt, .awaited = awaited, .give_up = give_up};
+static void describe(const loop_t *loop, const struct loop__future *future,
+                     struct loop__description *description) {
+    (void)loop;
+    description->kind = "coroutine";
+    description->fn = (void (*)(void))((const struct loop__coroutine *)future->data)->fn;
+}
+
+static const struct loop__operation coroutine_operation = {.name = "a coroutine",
+                                                           .interrupt = interrupt,
+                                                           .awaited = awaited,
+                                                           .give_up = give_up,
+                                                           .describe = describe};
 
 /* ---- On the coroutine's stack ---- */
 
@@ -221,6 +237,7 @@ loop_future loop_spawn(loop_t *loop, loop_coroutine_fn *fn, void *arg) {
         return loop__failed(-ENOMEM);
     }
 
+    loop__futures_in_use(loop)->resumed_by = resumed_by;
     self->loop = loop;
     self->future = future;
     self->awaited = NULL;

@@ -43,7 +43,10 @@ void *loop__reserved_slot(loop_t *loop, void *arg) {
 
 static LOOP__FAST void settle(loop_t *loop, struct loop__future *future, int64_t result) {
     struct loop__future *share = future->next_share;
-    if (future->object.flags) loop__set_active(loop, &future->object, false);
+    if (future->object.flags) {
+        loop__set_active(loop, &future->object, false);
+        loop__observe_settled(loop, &future->object, future->operation->name);
+    }
     future->object.state |= share ? LOOP__SETTLED | LOOP__QUIET : LOOP__SETTLED;
     future->result = result;
     if (future->consumer) loop__future_deliver(loop, future);
@@ -113,8 +116,33 @@ static void end(loop_t *loop, struct loop__object *object) {
     (void)object;
 }
 
-const struct loop__kind loop__future_kind = {
-    .name = "future", .wind_down = wind_down, .end = end, .refuses_cancel = true};
+static void describe(const loop_t *loop, const struct loop__object *object,
+                     struct loop__description *description) {
+    const struct loop__future *future = (const struct loop__future *)object;
+    if (loop__calls_back(&future->node)) description->then = object->layer_fn;
+    description->settled = loop__is_settled(future);
+    if (description->settled) return;
+
+    const struct loop__operation *operation = future->operation;
+    const struct loop__future *awaited = operation->awaited ? operation->awaited(future) : NULL;
+    description->activity = operation->name;
+    if (awaited) loop__describe_awaited(description, &awaited->object);
+    if (operation->describe) operation->describe(loop, future, description);
+}
+
+static struct loop__object *served_by(const loop_t *loop, struct loop__node *node) {
+    if (loop__calls_back(node)) return &loop__future_of(node)->object;
+    const struct loop__futures *futures = loop__futures_in_use(loop);
+    struct loop__future *coroutine = futures->resumed_by ? futures->resumed_by(node) : NULL;
+    return coroutine ? &coroutine->object : NULL;
+}
+
+const struct loop__kind loop__future_kind = {.name = "future",
+                                             .wind_down = wind_down,
+                                             .end = end,
+                                             .describe = describe,
+                                             .served_by = served_by,
+                                             .refuses_cancel = true};
 
 /* Nothing else can happen now. What is settled will never be taken, and what is pending is part of
  * a cycle. */

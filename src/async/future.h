@@ -31,6 +31,10 @@ struct loop__operation {
      * so it must stop waiting. It may be NULL. */
     void (*give_up)(loop_t *loop, struct loop__future *future);
 
+    /* Tells an observer what its name and `awaited` do not. It may be NULL. */
+    void (*describe)(const loop_t *loop, const struct loop__future *future,
+                     struct loop__description *description);
+
     /* The same, once no give_up is left: what merely waits for a cycle should end in its turn. */
     void (*give_up_last)(loop_t *loop, struct loop__future *future);
 };
@@ -102,6 +106,7 @@ struct loop__futures {
     loop_error_fn *on_error;
     void *on_error_arg;
     int (*return_permit)(loop_t *loop, loop_id semaphore);
+    struct loop__future *(*resumed_by)(struct loop__node *node); /* a coroutine's, or NULL */
 };
 
 extern const struct loop__layer_ops loop__futures_layer;
@@ -300,6 +305,9 @@ void loop__future_pass(loop_t *loop, struct loop__future *from, struct loop__fut
 
 /* Frees a settled future that nobody receives. It may call the program's error handler. */
 void loop__future_discard(loop_t *loop, struct loop__future *future, const char *source);
+
+/* Whether a node is that of a future whose consumer is a callback of the program's. */
+bool loop__calls_back(const struct loop__node *node);
 
 /* The consumer of a detached future, whose `source` must be intact. */
 loop__consumer_fn loop__consume_detached;

@@ -40,7 +40,17 @@ static void end(loop_t *loop, struct loop__object *object) {
     if (group->join) loop__cancel_at_once(loop, group->join);
 }
 
-static const struct loop__kind group_kind = {.name = "group", .end = end};
+static void describe(const loop_t *loop, const struct loop__object *object,
+                     struct loop__description *description) {
+    (void)loop;
+    if (!description->on_awaited) return;
+    const struct loop__link *members = &((const struct group *)object)->members;
+    for (struct loop__link *link = members->next; link != members; link = link->next) {
+        loop__describe_awaited(description, &member_of(link)->future->object);
+    }
+}
+
+static const struct loop__kind group_kind = {.name = "group", .end = end, .describe = describe};
 
 static int64_t find(const loop_t *loop, loop_id id, struct group **group) {
     struct loop__object *object = NULL;
@@ -104,6 +114,12 @@ int loop_group_spawn(loop_t *loop, loop_id group, loop_coroutine_fn *fn, void *a
     return fn ? add(loop, group, (loop_future){0}, fn, arg) : -EINVAL;
 }
 
+static void describe_join(const loop_t *loop, const struct loop__future *join,
+                          struct loop__description *description) {
+    (void)loop;
+    loop__describe_awaited(description, join->data);
+}
+
 static struct loop__future *interrupt(loop_t *loop, struct loop__future *join) {
     loop__fan_out(loop, &((struct group *)join->data)->fan);
     return NULL;
@@ -115,8 +131,10 @@ static void give_up(loop_t *loop, struct loop__future *join) {
 }
 
 loop_future loop_group_join(loop_t *loop, loop_id group) {
-    static const struct loop__operation operation = {
-        .name = "a group", .interrupt = interrupt, .give_up_last = give_up};
+    static const struct loop__operation operation = {.name = "a group",
+                                                     .describe = describe_join,
+                                                     .interrupt = interrupt,
+                                                     .give_up_last = give_up};
     struct group *found = NULL;
     const int64_t result = find(loop, group, &found);
     if (result < 0) return loop__failed(result);

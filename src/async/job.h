@@ -62,4 +62,12 @@ loop_future loop__job_start(loop_t *loop, struct loop__job *job);
 
 struct loop__future *loop__job_interrupt(loop_t *loop, struct loop__future *future);
 
+/* An operation's `describe`, which shows it as a job. */
+static inline void loop__job_describe(const loop_t *loop, const struct loop__future *future,
+                                      struct loop__description *description) {
+    (void)loop;
+    (void)future;
+    description->kind = "job";
+}
+
 #endif

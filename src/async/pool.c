@@ -12,8 +12,14 @@ static int64_t call(struct loop__job *job) {
     return self->fn(self->arg);
 }
 
+static void describe(const loop_t *loop, const struct loop__future *future,
+                     struct loop__description *description) {
+    loop__job_describe(loop, future, description);
+    description->fn = (void (*)(void))((const struct call_job *)future->data)->fn;
+}
+
 static const struct loop__job_type call_type = {
-    .operation = {.name = "job", .interrupt = loop__job_interrupt},
+    .operation = {.name = "job", .interrupt = loop__job_interrupt, .describe = describe},
     .lane = LOOP_LANE_JOBS,
     .work = call,
 };

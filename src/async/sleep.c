@@ -18,8 +18,15 @@ static struct loop__future *interrupt_sleep(loop_t *loop, struct loop__future *f
     return NULL;
 }
 
+static void describe_sleep(const loop_t *loop, const struct loop__future *future,
+                           struct loop__description *description) {
+    (void)loop;
+    description->deadline = ((const struct loop__timer *)future->data)->alarm.deadline;
+}
+
 loop_future loop_sleep_until(loop_t *loop, loop_ns when) {
-    static const struct loop__operation operation = {.name = "sleep", .interrupt = interrupt_sleep};
+    static const struct loop__operation operation = {
+        .name = "sleep", .interrupt = interrupt_sleep, .describe = describe_sleep};
     struct loop__future *future = NULL;
     const int result = loop__future_new(loop, &operation, NULL, &future);
     if (result < 0) return loop__failed(result);
@@ -59,6 +66,13 @@ static struct loop__future *interrupt(loop_t *loop, struct loop__future *future)
     return NULL;
 }
 
+static void describe(const loop_t *loop, const struct loop__future *future,
+                     struct loop__description *description) {
+    const struct loop__object *object = loop__slots_find(&loop->slots, future->data_id);
+    if (object) loop->kinds[object->tag]->describe(loop, object, description);
+    description->fn = NULL;
+}
+
 /* The future is the work, so that loop_keep_alive can exempt it. */
 static loop_future bind(loop_t *loop, struct loop__future *future, loop_id object) {
     if (object < 0) {
@@ -77,8 +91,8 @@ static void on_ready(loop_t *loop, int fd, unsigned events, void *future) {
 }
 
 loop_future loop_wait_fd(loop_t *loop, int fd, unsigned events) {
-    static const struct loop__operation operation = {.name = "waiting for a descriptor",
-                                                     .interrupt = interrupt};
+    static const struct loop__operation operation = {
+        .name = "waiting for a descriptor", .interrupt = interrupt, .describe = describe};
     struct loop__future *future = NULL;
     const int result = events ? loop__future_new(loop, &operation, NULL, &future) : -EINVAL;
     if (result < 0) return loop__failed(result);
@@ -90,8 +104,8 @@ static void on_signal(loop_t *loop, int signo, void *future) {
 }
 
 loop_future loop_wait_signal(loop_t *loop, int signo) {
-    static const struct loop__operation operation = {.name = "waiting for a signal",
-                                                     .interrupt = interrupt};
+    static const struct loop__operation operation = {
+        .name = "waiting for a signal", .interrupt = interrupt, .describe = describe};
     struct loop__future *future = NULL;
     const int result = loop__future_new(loop, &operation, NULL, &future);
     if (result < 0) return loop__failed(result);
@@ -103,8 +117,8 @@ static void on_frame(loop_t *loop, void *future) {
 }
 
 loop_future loop_wait_frame(loop_t *loop) {
-    static const struct loop__operation operation = {.name = "waiting for a frame",
-                                                     .interrupt = interrupt};
+    static const struct loop__operation operation = {
+        .name = "waiting for a frame", .interrupt = interrupt, .describe = describe};
     struct loop__future *future = NULL;
     const int result = loop__future_new(loop, &operation, NULL, &future);
     if (result < 0) return loop__failed(result);

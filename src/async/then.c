@@ -203,3 +203,7 @@ loop_future loop_chain(loop_t *loop, loop_future future, loop_chain_fn *fn, void
 loop_future loop_map(loop_t *loop, loop_future future, loop_map_fn *fn, void *arg) {
     return extend(loop, future, call_mapped, (void (*)(void))fn, arg);
 }
+
+bool loop__calls_back(const struct loop__node *node) {
+    return node->run == call_then || node->run == call_chained || node->run == call_mapped;
+}

@@ -49,8 +49,17 @@ static struct loop__future *interrupt(loop_t *loop, struct loop__future *outer) 
     return inner_of(outer);
 }
 
-static const struct loop__operation timeout_operation = {
-    .name = "an operation with a timeout", .interrupt = interrupt, .awaited = inner_of};
+static void describe(const loop_t *loop, const struct loop__future *outer,
+                     struct loop__description *description) {
+    (void)loop;
+    const struct loop__timer *timer = inner_of(outer)->object.arg;
+    if (timer) description->deadline = timer->alarm.deadline;
+}
+
+static const struct loop__operation timeout_operation = {.name = "an operation with a timeout",
+                                                         .interrupt = interrupt,
+                                                         .awaited = inner_of,
+                                                         .describe = describe};
 
 loop_future loop_timeout(loop_t *loop, loop_future future, loop_ns limit) {
     struct loop__future *inner = NULL;
