@@ -23,6 +23,11 @@ void *loop__allocate_zeroed(const struct loop__allocator *allocator, size_t size
     return block ? memset(block, 0, size) : NULL;
 }
 
+bool loop__is_zeroed(const void *block, size_t size) {
+    const char *bytes = block;
+    return size == 0 || (bytes[0] == 0 && memcmp(bytes, bytes + 1, size - 1) == 0);
+}
+
 void *loop__grow(const struct loop__allocator *allocator, void *items, size_t *capacity,
                  size_t needed, size_t item_size) {
     if (needed <= *capacity) return items;

@@ -22,6 +22,9 @@ static inline void loop__deallocate(const struct loop__allocator *allocator, voi
 
 void *loop__allocate_zeroed(const struct loop__allocator *allocator, size_t size);
 
+/* Whether every byte is zero, as the `reserved` of any options must be. */
+bool loop__is_zeroed(const void *block, size_t size);
+
 /* Gives the array with room for `needed` items, at least one, and updates its capacity. New items
  * are zero. Gives NULL, with the array as it was, if there is no memory. */
 void *loop__grow(const struct loop__allocator *allocator, void *items, size_t *capacity,

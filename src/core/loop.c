@@ -3,13 +3,6 @@
 
 #define DEFAULT_FRAME_PERIOD (LOOP_SEC / 60)
 
-static bool is_valid(const loop_options *options) {
-    for (size_t i = 0; i < sizeof options->reserved / sizeof *options->reserved; i++) {
-        if (options->reserved[i]) return false;
-    }
-    return true;
-}
-
 static void init(loop_t *loop, const loop_options *options) {
     *loop = (loop_t){
         .virtual_time = options->virtual_time,
@@ -33,7 +26,8 @@ static void init(loop_t *loop, const loop_options *options) {
 }
 
 static int make(const loop_options *options, loop_t **made) {
-    int result = is_valid(options) ? loop__watch_forks() : -EINVAL;
+    const bool valid = loop__is_zeroed(options->reserved, sizeof options->reserved);
+    int result = valid ? loop__watch_forks() : -EINVAL;
     if (result < 0) return result;
 
     const struct loop__allocator allocator = loop__allocator_from(options);
