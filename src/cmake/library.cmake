@@ -1,6 +1,9 @@
 # Defines the static and the shared library, which are made from one set of objects.
 
 loop_glob_sources(loop_sources "${PROJECT_SOURCE_DIR}/src/*/*.c")
+include(src/cmake/viewer.cmake)
+loop_embed_viewer(loop_viewer_source)
+list(APPEND loop_sources "${loop_viewer_source}")
 set(loop_build_macros ${loop_backend_macro} $<$<BOOL:${LOOP_UCONTEXT}>:LOOP_UCONTEXT>)
 
 add_library(loop_objects OBJECT ${loop_sources})

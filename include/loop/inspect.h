@@ -1,0 +1,170 @@
+/* Looking into a loop: what blocked it, why it does not exit, and where its time goes.
+ *
+ * Each tool can be started and stopped at any time, even from a callback, and none changes the
+ * order in which callbacks run or counts as work. Times are real ones. With virtual_time, each jump
+ * of the clock is added to the wait in which it was made.
+ */
+#ifndef LIBLOOP_INSPECT_H
+#define LIBLOOP_INSPECT_H
+
+#include <loop.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* ---- Labels ----
+ *
+ * A callback goes by the first of these that it has: its object's label, its function's label, its
+ * symbol if dladdr knows that, or FILE+0xOFFSET, for `addr2line -f -e FILE 0xOFFSET`. */
+
+/* The most bytes that a label can have. */
+#define LOOP_LABEL_MAX 255
+
+/* Names an object, a future or a coroutine, until it ends. The text is copied, and may hold any
+ * bytes. It replaces an earlier label, even in what has been traced, and NULL removes that. Gives
+ * -ENAMETOOLONG beyond LOOP_LABEL_MAX. A negative id is passed on, so the call that makes the
+ * object can be the argument. */
+LOOP_API int loop_label(loop_t *loop, loop_id id, const char *text);
+
+/* The same for a function, wherever this loop calls it. Tasks can be named in no other way. */
+LOOP_API int loop_label_function(loop_t *loop, void (*fn)(void), const char *text);
+
+/* Labels a function of any type with its own name. */
+#define LOOP_LABEL_FUNCTION(loop, fn) loop_label_function((loop), (void (*)(void))(fn), #fn)
+
+/* ---- The dump ---- */
+
+/* Writes to fd, as text, all that keeps the loop alive, and then the futures and coroutines that
+ * wait without doing so. Gives how many things keep it alive, or the error of a write. Like every
+ * call here that writes, it blocks until it has finished, and raises no SIGPIPE. */
+LOOP_API int64_t loop_dump(loop_t *loop, int fd);
+
+/* ---- Stalls ---- */
+
+/* It and its text are valid until the handler returns. */
+typedef struct loop_stall {
+    const char *kind; /* "task", "timer", "coroutine", "microtask chain", ... */
+    const char *name; /* for a chain, that of its latest microtask */
+    loop_id id;       /* of its object, which may have ended, or 0 */
+    loop_ns duration;
+    uint64_t microtasks; /* in the chain so far, or 0 if it is no chain */
+} loop_stall;
+
+typedef void loop_stall_fn(loop_t *loop, const loop_stall *stall, void *arg);
+typedef void loop_hang_fn(const loop_stall *stall, void *arg);
+
+/* Fill this with designated initialisers. Zero means the default. */
+typedef struct loop_stall_options {
+    /* How long a callback or a chain of microtasks may take. The default is 50 ms. */
+    loop_ns threshold;
+
+    /* Runs just after a callback that took longer, and may call the loop. A chain is reported once,
+     * as soon as it passes the threshold, so loop_stop can end one that would never end. The
+     * default writes a line to standard error. */
+    loop_stall_fn *on_stall;
+
+    /* Starts a thread that reports a callback or chain that is still running after this long. It
+     * looks four times in each such period, but no more than once a millisecond. A forked child
+     * does not inherit it. The default is no thread. */
+    loop_ns watchdog;
+
+    /* Runs on that thread, once for each hang, and so must not call the loop. The default writes a
+     * line to standard error. */
+    loop_hang_fn *on_hang;
+
+    void *arg; /* for both */
+
+    /* Room to grow. Leave it zero. */
+    void *reserved[4];
+} loop_stall_options;
+
+/* Starts reporting stalls, or changes how; options may be NULL. Gives -EINVAL for a negative time
+ * or if `reserved` is not zero. Starting a watchdog can give -EAGAIN, -EMFILE or -ENFILE. */
+LOOP_API int loop_stalls_start(loop_t *loop, const loop_stall_options *options);
+
+/* Stops the reports, if there are any, and waits for a running on_hang to return. */
+LOOP_API int loop_stalls_stop(loop_t *loop);
+
+/* ---- Traces ---- */
+
+/* Fill this with designated initialisers. Zero means the default. */
+typedef struct loop_trace_options {
+    /* How many events are kept, at about 90 bytes each. The default is 100,000. An event is a
+     * callback, a wait, or the beginning or end of an object. */
+    size_t capacity;
+
+    /* Room to grow. Leave it zero. */
+    void *reserved[4];
+} loop_trace_options;
+
+typedef enum loop_trace_format {
+    LOOP_TRACE_JSON, /* Chrome's trace events, which Perfetto opens */
+    LOOP_TRACE_HTML  /* a page that plays the trace, and needs no other file */
+} loop_trace_format;
+
+/* Starts recording, in place of any earlier trace; options may be NULL. All of its memory is taken
+ * now. Once that is full, each event drops the oldest, and the trace says how many have gone. */
+LOOP_API int loop_trace_start(loop_t *loop, const loop_trace_options *options);
+
+/* Stops recording, and keeps what was recorded. This call and those below give -ENOENT if there is
+ * no trace. */
+LOOP_API int loop_trace_stop(loop_t *loop);
+
+/* Stops recording, and frees the trace. So does loop_free. */
+LOOP_API int loop_trace_discard(loop_t *loop);
+
+/* Writes what has been recorded so far, which leaves out a callback that is still running. Gives
+ * -ENOMEM, or the error of a write, after which the output is incomplete. */
+LOOP_API int loop_trace_write(loop_t *loop, int fd, loop_trace_format format);
+
+/* The same, to a file that it creates or empties. The path ends in ".json" or ".html", which gives
+ * the format; any other is -EINVAL. */
+LOOP_API int loop_trace_save(loop_t *loop, const char *path);
+
+/* ---- Metrics ---- */
+
+/* All is counted from loop_metrics_start. The library's own callbacks count too: a coroutine
+ * resumes as a task, a `then` is a microtask, and a sleep has a timer. */
+typedef struct loop_metrics {
+    uint64_t turns;
+
+    struct {
+        uint64_t tasks, microtasks, timers, descriptors, signals, frames, hooks;
+    } callbacks;
+
+    /* The time within runs that was spent outside the wait, and in it. */
+    loop_ns busy, idle;
+    loop_ns longest_callback;
+
+    /* How many entries each queue has now, and the most that it had between two callbacks. */
+    struct {
+        uint64_t now, most;
+    } task_queue, microtask_queue;
+
+    /* How long after their deadlines timers ran. The percentiles are up to 1/16 too high. */
+    struct {
+        loop_ns p50, p90, p99, p999, most;
+    } lateness;
+
+    /* Frames that were skipped while a request was waiting. */
+    uint64_t missed_frames;
+
+    /* Room to grow. */
+    uint64_t reserved[8];
+} loop_metrics;
+
+/* Starts counting, from zero. Only the first call needs memory. */
+LOOP_API int loop_metrics_start(loop_t *loop);
+
+/* Gives the figures so far, or -ENOENT if they are not being counted. */
+LOOP_API int loop_metrics_read(loop_t *loop, loop_metrics *metrics);
+
+/* Stops counting, if it had started. */
+LOOP_API int loop_metrics_stop(loop_t *loop);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,6 @@
+/* Finds an address within its file, as a distance from where that is loaded. */
+#include "inspect/labels.h"
+
+uintptr_t loop__offset_in_file(uintptr_t address, uintptr_t base) {
+    return address - base;
+}

@@ -1,0 +1,143 @@
+/* Writes text, numbers and other people's strings to a descriptor. */
+#include "inspect/output.h"
+
+#include "base/sigpipe.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <unistd.h>
+
+static int write_all(int fd, const char *data, size_t size) {
+    while (size > 0) {
+        const ssize_t written = write(fd, data, size);
+        if (written > 0) {
+            data += written;
+            size -= (size_t)written;
+        } else if (written == 0) {
+            return -EIO;
+        } else if (errno == EAGAIN) {
+            struct pollfd room = {.fd = fd, .events = POLLOUT};
+            if (poll(&room, 1, -1) < 0 && errno != EINTR) return -errno;
+        } else if (errno != EINTR) {
+            return -errno;
+        }
+    }
+    return 0;
+}
+
+int loop__output_flush(struct loop__output *output) {
+    if (!output->error) {
+        struct loop__sigpipe_guard guard;
+        loop__sigpipe_block(&guard);
+        output->error = write_all(output->fd, output->buffer, output->used);
+        loop__sigpipe_unblock(&guard, output->error < 0);
+    }
+    output->used = 0;
+    return output->error;
+}
+
+static void put_byte(struct loop__output *output, char byte) {
+    if (output->used == sizeof output->buffer) loop__output_flush(output);
+    output->buffer[output->used++] = byte;
+}
+
+void loop__put(struct loop__output *output, const char *text) {
+    while (*text) put_byte(output, *text++);
+}
+
+/* ---- Numbers ---- */
+
+static void put_digits(struct loop__output *output, uint64_t value, unsigned base, int width) {
+    char digits[20];
+    int count = 0;
+    for (; value > 0 || count < width; value /= base) {
+        digits[count++] = "0123456789abcdef"[value % base];
+    }
+    while (count > 0) put_byte(output, digits[--count]);
+}
+
+/* Writes the sign, if there is one, and gives the magnitude. */
+static uint64_t put_sign(struct loop__output *output, int64_t value) {
+    if (value >= 0) return (uint64_t)value;
+    put_byte(output, '-');
+    return -(uint64_t)value;
+}
+
+void loop__put_integer(struct loop__output *output, int64_t value) {
+    put_digits(output, put_sign(output, value), 10, 1);
+}
+
+void loop__put_thousandths(struct loop__output *output, int64_t value) {
+    const uint64_t magnitude = put_sign(output, value);
+    put_digits(output, magnitude / 1000, 10, 1);
+    put_byte(output, '.');
+    put_digits(output, magnitude % 1000, 10, 3);
+}
+
+void loop__put_duration(struct loop__output *output, loop_ns duration) {
+    static const char *const units[] = {" ns", " us", " ms", " s"};
+    size_t unit = 0;
+    loop_ns scale = 1;
+    for (; unit < 3 && duration >= 1000 * scale; unit++) scale *= 1000;
+
+    const loop_ns whole = duration / scale, tenths = duration % scale * 10 / scale;
+    loop__put_integer(output, whole);
+    if (whole < 100 && tenths > 0) {
+        put_byte(output, '.');
+        loop__put_integer(output, tenths);
+    }
+    loop__put(output, units[unit]);
+}
+
+/* ---- Strings ---- */
+
+/* Gives the length of the UTF-8 sequence that text begins with, and its code point, or 0. */
+static size_t decode(const unsigned char *text, uint32_t *point) {
+    static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
+    *point = *text;
+    if (*text < 0x80) return 1;
+    if (*text < 0xC0 || *text >= 0xF8) return 0;
+
+    const size_t length = *text < 0xE0 ? 2 : *text < 0xF0 ? 3 : 4;
+    *point &= 0x7FU >> length;
+    for (size_t i = 1; i < length; i++) {
+        if ((text[i] & 0xC0) != 0x80) return 0;
+        *point = *point << 6 | (text[i] & 0x3FU);
+    }
+    const bool is_surrogate = *point >= 0xD800 && *point <= 0xDFFF;
+    return *point < least[length] || *point > 0x10FFFF || is_surrogate ? 0 : length;
+}
+
+/* The C0 and C1 controls, and those that break a line or turn its direction. */
+static bool is_control(uint32_t point) {
+    return point < 0x20 || (point >= 0x7F && point < 0xA0) ||
+           (point >= 0x2028 && point <= 0x202E) || (point >= 0x2066 && point <= 0x2069);
+}
+
+static void put_string(struct loop__output *output, const char *text, bool json) {
+    put_byte(output, '"');
+    while (*text) {
+        uint32_t point = 0;
+        const size_t length = decode((const unsigned char *)text, &point);
+        if (length == 0) {
+            loop__put(output, json ? "\\u" : "\\x");
+            put_digits(output, json ? 0xFFFD : (unsigned char)*text, 16, 2);
+        } else if (is_control(point) || (json && point == '<')) {
+            loop__put(output, "\\u");
+            put_digits(output, point, 16, 4);
+        } else {
+            if (point == '"' || point == '\\') put_byte(output, '\\');
+            for (size_t i = 0; i < length; i++) put_byte(output, text[i]);
+        }
+        text += length > 0 ? length : 1;
+    }
+    put_byte(output, '"');
+}
+
+void loop__put_json_string(struct loop__output *output, const char *text) {
+    put_string(output, text, true);
+}
+
+void loop__put_quoted(struct loop__output *output, const char *text) {
+    put_string(output, text, false);
+}
