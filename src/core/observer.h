@@ -71,6 +71,8 @@ struct loop__description {
     loop_ns period;
     int fd; /* or -1 */
     int signo;
+    long pid;
+    const char *path; /* valid while the object lives */
     unsigned events;
     bool settled;
 

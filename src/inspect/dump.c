@@ -57,6 +57,14 @@ static void put_details(struct dump *dump, const struct loop__description *descr
         loop__put(&dump->out, ", signal ");
         loop__put_integer(&dump->out, description->signo);
     }
+    if (description->pid) {
+        loop__put(&dump->out, ", pid ");
+        loop__put_integer(&dump->out, description->pid);
+    }
+    if (description->path) {
+        loop__put(&dump->out, ", on ");
+        loop__put_quoted(&dump->out, description->path);
+    }
     if (description->settled) loop__put(&dump->out, ", settled");
     if (description->then) {
         struct loop__name room;

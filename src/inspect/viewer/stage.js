@@ -20,7 +20,7 @@ const GROUPS = {
     descriptors: "descriptor",
     jobs: "job",
     coroutines: "coroutine",
-    futures: "other",
+    others: "other",
     frames: "frame",
 };
 

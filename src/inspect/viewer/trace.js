@@ -43,6 +43,8 @@
 /** The types of step that come from a queue, in the order of `queued`, `depth` and `taken`. */
 const QUEUES = ["task", "microtask"];
 
+const DESCRIPTOR_KINDS = ["watcher", "signal", "stream", "listener", "UDP socket", "path watch"];
+
 /** @type {Record<string, string | undefined>} */
 const PHASES = {
     outside: "outside",
@@ -89,10 +91,8 @@ function groupOf({ kind, activity, due, fd, signal }) {
     if (kind === "job" || activity === "job") return "jobs";
     if (kind === "frame" || activity === "waiting for a frame") return "frames";
     if (kind === "timer" || activity === "sleep" || due !== undefined) return "timers";
-    if (["watcher", "signal", "stream"].includes(kind) || fd !== undefined || signal) {
-        return "descriptors";
-    }
-    return kind === "future" ? "futures" : "";
+    if (DESCRIPTOR_KINDS.includes(kind) || fd !== undefined || signal) return "descriptors";
+    return kind === "future" || kind === "process" ? "others" : "";
 }
 
 class Trace {
