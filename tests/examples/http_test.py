@@ -24,24 +24,21 @@ class Http(servers.AnyServer):
         self.assertEqual(client.recv(1000), HELLO)
 
     def test_curl_makes_two_requests_on_one_connection(self) -> None:
-        with self.start() as server:
-            output = servers.curl(server, "--write-out", "%{num_connects}\n", count=2)
-            self.assertEqual(output, "Hello, world!\n1\nHello, world!\n0\n")
+        output = servers.curl(self.server, "--write-out", "%{num_connects}\n", count=2)
+        self.assertEqual(output, "Hello, world!\n1\nHello, world!\n0\n")
 
     def test_netcat_may_end_its_lines_with_newlines_alone(self) -> None:
-        with self.start() as server:
-            self.assertEqual(servers.netcat(server, b"\nGET / HTTP/1.0\n\n"), GOODBYE)
+        self.assertEqual(servers.netcat(self.server, b"\nGET / HTTP/1.0\n\n"), GOODBYE)
 
     def test_pipelined_requests_are_answered_in_order(self) -> None:
         body = GET * 10_000
         requests = GET + b"HEAD / HTTP/1.1\r\n\r\n" + post(b"content-LENGTH: %d " % len(body), body)
-        with self.start() as server:
-            replies = servers.converse(server.connect(), requests + GET * 1000)
-            self.assertEqual(replies, HELLO + OK + b"\r\n" + HELLO * 1001)
+        replies = servers.converse(self.server.connect(), requests + GET * 1000)
+        self.assertEqual(replies, HELLO + OK + b"\r\n" + HELLO * 1001)
 
     def test_a_request_may_be_cut_anywhere(self) -> None:
         request = post(b"Content-Length: 2", b"hi")
-        with self.start() as server, server.connect() as client:
+        with self.server.connect() as client:
             for cut in range(len(request)):
                 client.sendall(GET + request[:cut])
                 self.assertEqual(client.recv(1000), HELLO)
@@ -49,13 +46,13 @@ class Http(servers.AnyServer):
                 self.assertEqual(client.recv(1000), HELLO)
 
     def test_the_last_reply_arrives_though_requests_follow_it(self) -> None:
-        with self.start() as server, server.connect() as client:
+        with self.server.connect() as client:
             client.sendall(GET + post(b"Connection: TE, Close") + GET * 10_000)
             self.assertEqual(harness.read_to_end(client), HELLO + GOODBYE)
 
     def test_a_client_that_does_not_read_is_held_back_and_loses_nothing(self) -> None:
         request = b"GET /" + b"x" * 100 + b" HTTP/1.1\r\n\r\n"
-        with self.start() as server, server.connect() as client:
+        with self.server.connect() as client:
             sent = servers.flood(client, request)
             self.assertLess(sent, servers.ENDLESS)
             self.assertTrue(servers.converse(client, b"") == HELLO * (sent // len(request)))
@@ -73,13 +70,12 @@ class Http(servers.AnyServer):
             (431, post(b"Cookie: " + b"x" * 10_000)),
             (501, post(b"Transfer-Encoding: chunked")),
         ]
-        with self.start() as server:
-            for status, request in cases:
-                with self.subTest(request=request[:60]), server.connect() as client:
-                    client.sendall(request + GET)
-                    reply = harness.read_to_end(client)
-                    self.assertTrue(reply.startswith(b"HTTP/1.1 %d " % status), reply)
-                    self.assertEqual(reply.count(b"HTTP/1.1"), 1)
+        for status, request in cases:
+            with self.subTest(request=request[:60]), self.server.connect() as client:
+                client.sendall(request + GET)
+                reply = harness.read_to_end(client)
+                self.assertTrue(reply.startswith(b"HTTP/1.1 %d " % status), reply)
+                self.assertEqual(reply.count(b"HTTP/1.1"), 1)
 
     def test_threads_share_one_port_and_all_end_on_a_signal(self) -> None:
         with harness.server("http", servers.ANY_PORT, "3") as server:
@@ -88,6 +84,7 @@ class Http(servers.AnyServer):
             server.process.terminate()
             self.assertEqual(server.process.wait(harness.PATIENCE), 0)
 
+    @servers.starts_often
     def test_a_bad_number_of_threads_is_named(self) -> None:
         for count in ("", "0", "257", "2x"):
             complaint = harness.complaint("http", servers.ANY_PORT, count)

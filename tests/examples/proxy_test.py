@@ -16,6 +16,7 @@ class ProxyToEcho(servers.Echo):
     def setUpClass(cls) -> None:
         echo = cls.enterClassContext(harness.server("echo", servers.ANY_PORT))
         cls.arguments = (f"localhost:{echo.port}",)
+        super().setUpClass()
 
 
 @contextlib.contextmanager
@@ -57,11 +58,13 @@ class Proxy(unittest.TestCase):
                 with self.assertRaises(ConnectionResetError), proxy.connect() as client:
                     client.recv(1)
 
+    @servers.starts_often
     def test_curl_reaches_a_server_behind_it(self) -> None:
         with harness.server("http", servers.ANY_PORT) as http:
             with harness.server("proxy", servers.ANY_PORT, f"127.0.0.1:{http.port}") as proxy:
                 self.assertEqual(servers.curl(proxy), "Hello, world!\n")
 
+    @servers.starts_often
     def test_a_bad_target_is_named_before_any_client_comes(self) -> None:
         complaint = harness.complaint("proxy", servers.ANY_PORT, "localhost")
         self.assertRegex(complaint, r"proxy: localhost: .*no port")

@@ -17,6 +17,8 @@ import harness
 ANY_PORT = "127.0.0.1:0"
 ENDLESS = 1 << 28  # bytes; more than the kernel's buffers and a server's may hold together
 
+starts_often = unittest.skipIf(harness.SLOW, "each start takes a second")
+
 
 def send_and_finish(client: socket.socket, data: bytes) -> None:
     client.sendall(data)
@@ -70,9 +72,15 @@ class AnyServer(unittest.TestCase):
 
     name = ""
     arguments: tuple[str, ...] = ()
+    server: harness.Server  # for the cases that need none of their own
 
-    def start(self, address: str = ANY_PORT) -> contextlib.AbstractContextManager[harness.Server]:
-        return harness.server(self.name, address, *self.arguments)
+    @classmethod
+    def setUpClass(cls) -> None:
+        cls.server = cls.enterClassContext(cls.start())
+
+    @classmethod
+    def start(cls) -> contextlib.AbstractContextManager[harness.Server]:
+        return harness.server(cls.name, ANY_PORT, *cls.arguments)
 
     def complaint(self, address: str) -> str:
         return harness.complaint(self.name, address, *self.arguments)
@@ -82,7 +90,7 @@ class AnyServer(unittest.TestCase):
         raise NotImplementedError
 
     def test_either_signal_ends_it_cleanly_with_a_client_connected(self) -> None:
-        for signo in (signal.SIGINT, signal.SIGTERM):
+        for signo in [signal.SIGINT] if harness.SLOW else [signal.SIGINT, signal.SIGTERM]:
             with self.start() as server:
                 with server.connect() as client:
                     self.assert_serves(client)
@@ -92,12 +100,13 @@ class AnyServer(unittest.TestCase):
                 self.assertEqual(server.process.wait(harness.PATIENCE), 0)
 
     def test_a_reset_ends_only_its_own_connection(self) -> None:
-        with self.start() as server, server.connect() as rude:
+        with self.server.connect() as rude:
             self.assert_serves(rude)
             reset(rude)
-            with server.connect() as polite:
+            with self.server.connect() as polite:
                 self.assert_serves(polite)
 
+    @starts_often
     def test_a_bad_address_is_named_with_its_cause(self) -> None:
         self.assertIn(f"usage: {self.name} ", harness.complaint(self.name))
         self.assertRegex(self.complaint("127.0.0.1"), r": 127.0.0.1: .*no port")
@@ -115,25 +124,22 @@ class Echo(AnyServer):
 
     def test_megabytes_come_back_whole_after_a_half_close(self) -> None:
         data = random.Random(1).randbytes(4 << 20)
-        with self.start() as server:
-            self.assertTrue(converse(server.connect(), data) == data)
+        self.assertTrue(converse(self.server.connect(), data) == data)
 
     def test_clients_are_kept_apart(self) -> None:
-        with self.start() as server:
-            clients = {b"client %d" % number: server.connect() for number in range(50)}
-            for data, client in reversed(clients.items()):
-                self.assertEqual(converse(client, data), data)
+        clients = {b"client %d" % number: self.server.connect() for number in range(50)}
+        for data, client in reversed(clients.items()):
+            self.assertEqual(converse(client, data), data)
 
     def test_a_client_that_does_not_read_is_held_back_and_loses_nothing(self) -> None:
-        with self.start() as server, server.connect() as stalled:
+        with self.server.connect() as stalled:
             sent = flood(stalled)
             self.assertLess(sent, ENDLESS)
-            self.assertEqual(converse(server.connect(), b"ping"), b"ping")
+            self.assertEqual(converse(self.server.connect(), b"ping"), b"ping")
             self.assertEqual(len(converse(stalled, b"")), sent)
 
     def test_netcat_gets_its_lines_back(self) -> None:
-        with self.start() as server:
-            self.assertEqual(netcat(server, b"one\ntwo\n"), b"one\ntwo\n")
+        self.assertEqual(netcat(self.server, b"one\ntwo\n"), b"one\ntwo\n")
 
     def test_a_unix_socket_works_and_is_removed_at_the_end(self) -> None:
         with tempfile.TemporaryDirectory() as directory:
