@@ -13,6 +13,7 @@ struct api {
     void (*stop)(loop_t *loop);
     int (*task)(loop_t *loop, loop_fn *fn, void *arg);
     int (*microtask)(loop_t *loop, loop_fn *fn, void *arg);
+    int (*post)(loop_t *loop, loop_fn *fn, void *arg); /* from the loop's own thread */
     loop_ns (*now)(loop_t *loop);
     loop_id (*at)(loop_t *loop, loop_ns when, loop_fn *fn, void *arg);
     loop_id (*after)(loop_t *loop, loop_ns delay, loop_fn *fn, void *arg);
@@ -29,13 +30,14 @@ struct api {
     loop_id (*self)(const loop_t *loop);
 };
 
-enum kind { TASK, MICROTASK, TIMER, FRAME, WATCHER, BEFORE_WAIT, AFTER_WAIT };
-enum { MOST_ITEMS = 400, MOST_TURNS_CUT_SHORT = 8 };
+enum kind { TASK, MICROTASK, POST, FUTURE, TIMER, FRAME, WATCHER, BEFORE_WAIT, AFTER_WAIT };
+enum { MOST_ITEMS = 600, MOST_TURNS_CUT_SHORT = 8 };
 
 struct item {
     enum kind kind;
-    bool alive, exempt, paused;
-    bool due; /* it is yet to run in this turn, frame or round of hooks */
+    bool alive, exempt;
+    bool paused; /* a watcher that hears nothing, or a future that is not work */
+    bool due;    /* it is yet to run in this turn, frame or round of hooks */
     loop_ns deadline, period;
     int armed; /* when it was last armed, as a count of armings */
     int fd;
@@ -45,8 +47,9 @@ struct item {
     void *arg;
 };
 
+static struct item items[MOST_ITEMS]; /* by id, so the first is not used */
+
 static struct model {
-    struct item items[MOST_ITEMS]; /* by id, so the first is not used */
     int last_id, armings;
     loop_ns now, frame_period;
     loop_id self;
@@ -66,18 +69,18 @@ static loop_t *model_reset(loop_ns frame_period) {
 static loop_id add(struct item item) {
     item.alive = true;
     item.armed = ++model.armings;
-    model.items[assert_at_most(++model.last_id, MOST_ITEMS - 1)] = item;
+    items[assert_at_most(++model.last_id, MOST_ITEMS - 1)] = item;
     return model.last_id;
 }
 
 static struct item *find(loop_id id) {
-    return model.items[id].alive ? &model.items[id] : NULL;
+    return items[id].alive ? &items[id] : NULL;
 }
 
 /* The live item of a kind that comes first: by deadline, and then by when it was armed. */
 static struct item *first(enum kind kind, bool only_due) {
     struct item *best = NULL;
-    for (struct item *item = model.items; item <= &model.items[model.last_id]; item++) {
+    for (struct item *item = items; item <= &items[model.last_id]; item++) {
         if (!item->alive || item->kind != kind || (only_due && !item->due)) continue;
         if (!best || item->deadline < best->deadline ||
             (item->deadline == best->deadline && item->armed < best->armed))
@@ -87,7 +90,7 @@ static struct item *first(enum kind kind, bool only_due) {
 }
 
 static void mark_due(enum kind kind) {
-    for (struct item *item = model.items; item <= &model.items[model.last_id]; item++) {
+    for (struct item *item = items; item <= &items[model.last_id]; item++) {
         if (!item->alive || item->kind != kind) continue;
         if (kind == WATCHER)
             item->due |= !item->paused && is_readable(item->fd);
@@ -97,7 +100,7 @@ static void mark_due(enum kind kind) {
 }
 
 static bool has_work(void) {
-    for (const struct item *item = model.items; item <= &model.items[model.last_id]; item++) {
+    for (const struct item *item = items; item <= &items[model.last_id]; item++) {
         bool is_hook = item->kind == BEFORE_WAIT || item->kind == AFTER_WAIT;
         if (item->alive && !is_hook && !item->exempt && !item->paused) return true;
     }
@@ -116,7 +119,7 @@ static void call(struct item *item) {
         arm(item, model.now + item->period - (model.now - item->deadline) % item->period);
     int armed = item->armed;
 
-    if (item->kind != TASK && item->kind != MICROTASK) model.self = item - model.items;
+    if (item->kind != TASK && item->kind != MICROTASK) model.self = item - items;
     if (item->kind == WATCHER)
         item->fd_fn(NULL, item->fd, LOOP_READ, item->arg);
     else
@@ -183,6 +186,10 @@ static loop_ns next_deadline(void) {
 
 /* Gives whether anything is ready. */
 static bool wait_for(loop_ns max_wait) {
+    for (struct item *post; (post = first(POST, false));) {
+        post->kind = TASK;
+        arm(post, 0);
+    }
     mark_due(TASK);
     mark_due(WATCHER);
     loop_ns gap = next_deadline() - model.now;
@@ -257,6 +264,12 @@ static int model_microtask(loop_t *loop, loop_fn *fn, void *arg) {
     return 0;
 }
 
+static int model_post(loop_t *loop, loop_fn *fn, void *arg) {
+    (void)loop;
+    add((struct item){.kind = POST, .fn = fn, .arg = arg});
+    return 0;
+}
+
 static loop_ns model_now(loop_t *loop) {
     (void)loop;
     return model.now;
@@ -273,7 +286,7 @@ static loop_id model_after(loop_t *loop, loop_ns delay, loop_fn *fn, void *arg) 
 
 static loop_id model_every(loop_t *loop, loop_ns period, loop_fn *fn, void *arg) {
     loop_id id = model_after(loop, period, fn, arg);
-    model.items[id].period = period;
+    items[id].period = period;
     return id;
 }
 
@@ -322,6 +335,7 @@ static int model_cancel(loop_t *loop, loop_id id) {
     (void)loop;
     struct item *item = find(id);
     if (!item) return -ENOENT;
+    if (item->kind == FUTURE) return -EINVAL;
     item->alive = false;
     if (item->release && id != model.self) item->release(item->arg);
     return 0;
@@ -330,14 +344,15 @@ static int model_cancel(loop_t *loop, loop_id id) {
 static int model_keep_alive(loop_t *loop, loop_id id, bool keep) {
     (void)loop;
     if (!find(id)) return -ENOENT;
-    model.items[id].exempt = !keep;
+    items[id].exempt = !keep;
     return 0;
 }
 
 static int model_on_end(loop_t *loop, loop_id id, void (*release)(void *arg)) {
     (void)loop;
     if (!find(id)) return -ENOENT;
-    model.items[id].release = release;
+    if (items[id].kind == FUTURE) return -EINVAL;
+    items[id].release = release;
     return 0;
 }
 
@@ -353,6 +368,7 @@ static const struct api model_api = {
     .stop = model_stop,
     .task = model_task,
     .microtask = model_microtask,
+    .post = model_post,
     .now = model_now,
     .at = model_at,
     .after = model_after,

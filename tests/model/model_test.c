@@ -3,9 +3,26 @@
  * LOOP_TEST_SEED is the first program's seed, and LOOP_TEST_PROGRAMS says how many to run. */
 #include "support/support.h"
 
-#include "model.h"
+#include "future_model.h"
 
 enum { FUEL = 150, MOST_LABELS = 2 * FUEL, MOST_EVENTS = 20000, EVENTS_SHOWN = 40 };
+
+static loop_sender *sender; /* made by a program's first post */
+
+static int library_post(loop_t *loop, loop_fn *fn, void *arg) {
+    if (!sender) sender = loop_sender_new(loop, false);
+    return loop_post(sender, fn, arg);
+}
+
+static const struct future_api library_futures = {
+    .promise = loop_promise,
+    .sleep = loop_sleep,
+    .yield = loop_yield,
+    .timeout = loop_timeout,
+    .then = loop_then,
+    .settle = loop_settle,
+    .interrupt = loop_interrupt,
+};
 
 static const struct api library = {
     .run = loop_run,
@@ -14,6 +31,7 @@ static const struct api library = {
     .stop = loop_stop,
     .task = loop_task,
     .microtask = loop_microtask,
+    .post = library_post,
     .now = loop_now,
     .at = loop_at,
     .after = loop_after,
@@ -42,15 +60,22 @@ struct history {
 /* A program draws each step from its generator, so equal histories make equal programs. */
 static struct program {
     const struct api *api;
-    struct history *history;
+    const struct future_api *future_api;
+    struct history *history; /* NULL once it is over, and loop_free is running what is left */
     struct rng rng;
     int fuel; /* for steps and callbacks; once it is spent, each callback ends its object */
     loop_ns time_unit;
     uint64_t stop_odds;
+    int future_share; /* of its steps, in quarters */
+    bool posts;
 
     /* Everything that is queued or made has a label. Its argument is the address of its id here. */
     loop_id ids[MOST_LABELS];
     int labels;
+
+    /* The labels of the futures, after a 0. */
+    int futures[MOST_LABELS];
+    int future_count;
 
     /* There is one watcher at a time, since the order among several is not promised. */
     struct pair pipe;
@@ -94,6 +119,20 @@ static void on_ready(loop_t *loop, int fd, unsigned events, void *arg) {
     on_call(loop, arg);
 }
 
+static void on_result(loop_t *loop, int64_t result, void *arg) {
+    if (!program.history) return;
+    record("  result for", label_of(arg), result);
+    on_call(loop, arg);
+}
+
+static void on_interrupt(loop_t *loop, void *arg) {
+    if (!program.history) return;
+    record("  interrupted", label_of(arg), program.api->self(loop));
+    take_steps(loop, 3, label_of(arg));
+}
+
+static void ignore_error(loop_t *loop, int64_t error, const char *source, void *arg) {}
+
 static void on_release(void *arg) {
     record("  released", label_of(arg), 0);
 }
@@ -109,7 +148,9 @@ static void add_something(loop_t *loop) {
     loop_ns delay = random_delay();
     loop_ns when = api->now(loop) + delay - program.time_unit;
     int choice = below(32);
-    if (choice < 7)
+    if (choice < 3 && program.posts)
+        made("post", 0, api->post(loop, on_call, arg));
+    else if (choice < 7)
         made("task", 0, api->task(loop, on_call, arg));
     else if (choice < 12)
         made("microtask", 0, api->microtask(loop, on_call, arg));
@@ -154,6 +195,63 @@ static void change_something(loop_t *loop, int label) {
         record("resume", label, api->rewatch(loop, id, LOOP_READ));
 }
 
+static void made_future(const char *what, int64_t value, loop_future future) {
+    program.futures[program.future_count++] = program.labels;
+    made(what, value, future.id);
+}
+
+static void add_future_somehow(loop_t *loop) {
+    const struct future_api *api = program.future_api;
+    loop_ns delay = random_delay();
+    int choice = below(8);
+    if (choice < 2)
+        made_future("promise", 0, api->promise(loop, NULL, NULL));
+    else if (choice < 4)
+        made_future("promise with handler", 0,
+                    api->promise(loop, on_interrupt, &program.ids[program.labels]));
+    else if (choice < 7)
+        made_future("sleep", delay, api->sleep(loop, delay));
+    else
+        made_future("yield", 0, api->yield(loop));
+}
+
+static void add_timeout(loop_t *loop, int label) {
+    loop_ns limit = random_delay();
+    loop_id id = program.ids[label];
+    loop_future outer = program.future_api->timeout(loop, (loop_future){id}, limit);
+    record("timeout on", label, outer.id < 0 ? outer.id : outer.id != id);
+    if (outer.id > 0) made_future("timeout", limit, outer);
+}
+
+/* The target may be stale, taken or no future at all. */
+static void use_future(loop_t *loop, int label) {
+    static const int64_t results[] = {0, 7, -EIO, -ECANCELED};
+    const struct future_api *api = program.future_api;
+    loop_future future = {program.ids[label]};
+    int choice = below(10);
+    if (choice < 4) {
+        record("then", label, api->then(loop, future, on_result, &program.ids[program.labels]));
+        made("consumer", 0, 0);
+    } else if (choice < 6) {
+        add_timeout(loop, label);
+    } else if (choice < 8) {
+        record("settle", label, api->settle(loop, future, results[below(COUNT_OF(results))]));
+    } else {
+        record("interrupt", label, api->interrupt(loop, future));
+    }
+}
+
+static void take_future_step(loop_t *loop, int running) {
+    int choice = below(12);
+    if (choice < 3)
+        add_future_somehow(loop);
+    else if (choice < 11)
+        use_future(loop,
+                   program.futures[program.future_count - 1 - below(program.future_count) % 3]);
+    else
+        use_future(loop, running);
+}
+
 static void toggle_pipe(void) {
     program.pipe_is_full = !program.pipe_is_full;
     record("pipe holds", 0, program.pipe_is_full);
@@ -166,7 +264,9 @@ static void toggle_pipe(void) {
 static void take_steps(loop_t *loop, int most, int running) {
     for (int steps = below(most + 1); steps > 0 && program.fuel-- > 0; steps--) {
         int choice = below(20);
-        if (choice < 11)
+        if (below(4) < program.future_share)
+            take_future_step(loop, running);
+        else if (choice < 11)
             add_something(loop);
         else if (choice < 16)
             change_something(loop, program.labels - 1 - below(program.labels) % 12);
@@ -207,9 +307,24 @@ static void run_somehow(loop_t *loop) {
     api->cancel(loop, patience);
 }
 
+static void free_library(loop_t *loop) {
+    assert_ok(loop_on_error(loop, ignore_error, NULL));
+    assert_int_equal(loop_free(loop), 0);
+    loop_sender_free(sender);
+    sender = NULL;
+}
+
 static void play(const struct api *api, uint64_t seed, struct pair pipe, struct history *history) {
-    program = (struct program){
-        .api = api, .history = history, .rng = {seed}, .fuel = FUEL, .labels = 1, .pipe = pipe};
+    program = (struct program){.api = api,
+                               .history = history,
+                               .rng = {seed},
+                               .fuel = FUEL,
+                               .labels = 1,
+                               .future_count = 1,
+                               .pipe = pipe};
+    program.future_api = api == &library ? &library_futures : &model_future_api;
+    program.future_share = below(4);
+    program.posts = below(4) == 0;
     program.time_unit = 1 + below(1 << below(31));
     program.stop_odds = UINT64_C(1) << below(7);
     history->count = 0;
@@ -223,7 +338,8 @@ static void play(const struct api *api, uint64_t seed, struct pair pipe, struct 
     }
     for (int label = 0; label < program.labels; label++)
         record("cancel", label, api->cancel(loop, program.ids[label]));
-    if (api == &library) assert_int_equal(loop_free(loop), 0);
+    program.history = NULL;
+    if (api == &library) free_library(loop);
     if (program.pipe_is_full) take_byte(pipe.reader);
 }
 
