@@ -78,6 +78,11 @@ foreach(source ${programs})
     endforeach()
 endforeach()
 
+# The soak takes too long for CTest, so it is built only by name.
+add_executable(soak EXCLUDE_FROM_ALL soak/soak.c soak/echo.c soak/clients.c)
+loop_set_dialect(soak)
+target_link_libraries(soak PRIVATE ${support})
+
 if(LOOP_BUILD_EXAMPLES)
     add_dependencies(tests examples)
     find_program(LOOP_TEST_PYTHON python3)
