@@ -6,7 +6,8 @@
  *
  * To *end* a child is to send it SIGTERM, and SIGKILL if it is still there after its grace period.
  * If it was started in a group or session of its own, both go to that whole group. Interrupting a
- * wait ends the child, and so do loop_cancel on its id and loop_free.
+ * wait ends the child, and so do loop_cancel on its id and loop_free. A child that has exited by
+ * itself needs no ending, so what it left running is left alone.
  *
  * The loop reaps each of its children, waited for or not, and no others. It sets no signal handler.
  * A child is work until it has been reaped; while there is a wait, that is the work instead.
@@ -153,7 +154,8 @@ typedef struct loop_command_io {
  * are. `io` may be NULL; it and its buffers must last until the future settles.
  *
  * A standard stream that `io` serves is a pipe. It is -EINVAL for the options to make it anything
- * else, or to ask for another pipe. */
+ * else, or to ask for another pipe. Until the output has ended, an interrupt ends the child's own
+ * group even if the child has exited. */
 LOOP_FUTURE_API loop_future loop_process_run(loop_t *loop, const char *const argv[],
                                              const loop_process_options *options,
                                              loop_command_io *io);

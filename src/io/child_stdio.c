@@ -11,7 +11,9 @@ static int choose(struct loop__stdio_plan *plan, loop_stdio wish, int number) {
     plan->kind = wish.kind;
     if (wish.kind == LOOP_STDIO_FD) {
         plan->fd = wish.fd;
-        return fcntl(wish.fd, F_GETFD) < 0 ? -EBADF : 0;
+        const int flags = fcntl(wish.fd, F_GETFD);
+        if (flags == 0 && wish.fd == number) plan->kind = LOOP_STDIO_INHERIT;
+        return flags < 0 ? -EBADF : 0;
     }
     /* A child that started without one would take the first file that it opened for it. */
     if (wish.kind <= LOOP_STDIO_INHERIT) {

@@ -70,7 +70,8 @@ static void too_much_output_ends_the_command_and_keeps_what_fits(void **state) {
     loop_command_io io = {.output = {.data = output, .capacity = sizeof output}};
     assert_int_equal(run(*state, "printf abcd", &io), 0);
     assert_false(io.output.overflowed);
-    const char *const scripts[] = {"printf abcde", "exec yes abcd", "echo abcd; exec " LONG_SLEEP};
+    const char *const scripts[] = {"printf abcde", "exec yes abcd",
+                                   ("echo abcd; exec " LONG_SLEEP)};
     for (size_t i = 0; i < COUNT_OF(scripts); i++) {
         assert_int_equal(run(*state, scripts[i], &io), -EMSGSIZE);
         assert_string_equal(output, "abcd");

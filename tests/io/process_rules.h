@@ -175,7 +175,7 @@ static void a_wait_ends_though_sigchld_is_ignored(void **state) {
 static void a_timeout_ends_what_a_command_left_holding_its_output(void **state) {
     /* The sleep keeps this open until it dies. */
     const struct pair held = open_pipe();
-    char text[16];
+    char text[16] = "";
     loop_command_io io = {.output = {.data = text, .capacity = sizeof text}};
     const loop_process_options options = {
         .errors = {LOOP_STDIO_FD, held.writer}, .grouping = LOOP_NEW_GROUP, .grace = LOOP_MS};

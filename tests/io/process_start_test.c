@@ -220,7 +220,10 @@ static void swap_and_inherit(void *arg) {
     const char *const *argv = SHELL("echo out; echo err >&2");
     assert_int_equal(status_of(loop, loop_process_start(loop, argv, &swapped, NULL)), 0);
     assert_int_equal(status_of(loop, loop_process_start(loop, argv, NULL, NULL)), 0);
-    assert_holds(output.reader, "err\nout\n");
+    const loop_process_options both = {.output = {LOOP_STDIO_FD, STDOUT_FILENO},
+                                       .errors = {LOOP_STDIO_FD, STDOUT_FILENO}};
+    assert_int_equal(status_of(loop, loop_process_start(loop, argv, &both, NULL)), 0);
+    assert_holds(output.reader, "err\nout\nout\nerr\n");
     assert_holds(errors.reader, "out\nerr\n");
     loop_free(loop);
 }

@@ -2,6 +2,7 @@
 #include "io/process_rules.h"
 
 #include <pthread.h>
+#include <sys/utsname.h>
 
 static void there_is_one_wait_and_a_share_can_give_up_harmlessly(void **state) {
     const struct shell shell = start_reader(*state);
@@ -59,6 +60,32 @@ static void outlive_the_loop(void *arg) {
 
 static void a_detached_child_outlives_the_loop_and_leaves_no_zombie(void **state) {
     assert_passes_in_child(outlive_the_loop, NULL);
+}
+
+static bool pidfds_keep_the_status(void) {
+#ifdef LOOP_HAVE_EPOLL
+    struct utsname system;
+    assert_ok(uname(&system));
+    char *rest = NULL;
+    const long major = strtol(system.release, &rest, 10), minor = strtol(rest + 1, NULL, 10);
+    return !may_be_emulated() && (major > 6 || (major == 6 && minor >= 15));
+#else
+    return false;
+#endif
+}
+
+static void recover_statuses(void *loop) {
+    assert_true(signal(SIGCHLD, SIG_IGN) != SIG_ERR);
+    for (int i = 0; i < 20; i++) {
+        const struct shell shell = start_reader(loop);
+        assert_ok(i % 2 ? kill(shell.pid, SIGKILL) : loop_close(loop, shell.input));
+        assert_int_equal(status_of(loop, shell.process), i % 2 ? LOOP_SIGNALED + SIGKILL : 7);
+    }
+}
+
+static void a_recent_linux_gives_the_status_though_sigchld_is_ignored(void **state) {
+    if (!pidfds_keep_the_status()) skip();
+    assert_passes_in_child(recover_statuses, *state);
 }
 
 static void start_too_late(loop_t *loop, int64_t result, void *error) {
@@ -172,6 +199,7 @@ int main(void) {
         VIRTUAL_TIME_TEST(the_default_grace_is_five_seconds_on_the_loops_clock),
         PROCESS_TEST(a_detached_child_is_no_work_and_is_still_reaped),
         PROCESS_TEST(a_detached_child_outlives_the_loop_and_leaves_no_zombie),
+        PROCESS_TEST(a_recent_linux_gives_the_status_though_sigchld_is_ignored),
         PROCESS_TEST(nothing_starts_once_the_loop_is_being_freed),
         PROCESS_TEST(loops_on_two_threads_each_get_their_own_children),
         PROCESS_TEST(a_forked_process_leaves_the_children_and_their_output_to_its_parent),

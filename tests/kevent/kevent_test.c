@@ -247,7 +247,7 @@ static int add_notes(int ident, short filter, unsigned short flags, unsigned not
 
 static void an_exit_fires_once_and_a_process_that_has_exited_is_refused(void **state) {
     pid_t child = fork_child();
-    while (child == 0) pause();
+    if (child == 0) _exit(pause());
     assert_int_equal(add_notes(child, EVFILT_PROC, 0, NOTE_EXIT), 0);
     assert_int_equal(pending(), 0);
     assert_ok(kill(child, SIGKILL));

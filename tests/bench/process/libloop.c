@@ -1,0 +1,37 @@
+/* The workloads on child processes, on libloop. */
+#include <loop/process.h>
+
+#include "workloads.h"
+
+static loop_t *loop;
+static struct child {
+    bool over;
+    int status;
+} children[MOST_CHILDREN];
+
+static void open_loop(void) {
+    loop = loop_new(NULL);
+    BENCH_CHECK(loop);
+}
+
+static void on_status(__attribute__((unused)) loop_t *from, int64_t status, void *child) {
+    BENCH_CHECK(status >= 0);
+    *(struct child *)child =
+        (struct child){true, (int)(status < LOOP_SIGNALED ? status : LOOP_SIGNALED - status)};
+}
+
+static pid_t start_child(size_t index, const char *program, int input, int output) {
+    const char *argv[] = {program, NULL};
+    const loop_process_options options = {.input = {LOOP_STDIO_FD, input},
+                                          .output = {LOOP_STDIO_FD, output}};
+    const loop_id process = loop_process_start(loop, argv, &options, NULL);
+    BENCH_CHECK(process > 0);
+    children[index].over = false;
+    loop_then(loop, loop_process_wait(loop, process), on_status, &children[index]);
+    return loop_process_pid(loop, process);
+}
+
+static int await_child(size_t index) {
+    while (!children[index].over) loop_run_once(loop, LOOP_FOREVER);
+    return children[index].status;
+}
