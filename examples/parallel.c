@@ -30,7 +30,8 @@ struct job {
 };
 
 static int64_t execute(loop_t *loop, const struct job *job) {
-    if (strlen(job->line) != job->size) return -EILSEQ; /* a NUL would cut the command short */
+    /* A NUL would cut the command short, and a carriage return would join two into one. */
+    if (strcspn(job->line, "\r") != job->size) return -EILSEQ;
     const char *argv[] = {"sh", "-c", "--", job->line, NULL};
     const loop_process_options options = {.grouping = LOOP_NEW_GROUP, .grace = LOOP_SEC};
     loop_future run = loop_process_run(loop, argv, &options, NULL);
@@ -47,7 +48,8 @@ static int64_t run_job(loop_t *loop, void *arg) {
     } else if (status == -ETIMEDOUT) {
         loop_printf(loop, output, "timeout: ");
     } else {
-        fprintf(stderr, "parallel: %s\n", loop_strerror(status));
+        const char *not_text = "a line holds a NUL or a carriage return; use UTF-8 and newlines";
+        fprintf(stderr, "parallel: %s\n", status == -EILSEQ ? not_text : loop_strerror(status));
         loop_printf(loop, output, "error: ");
     }
     job->line[job->size] = '\n';

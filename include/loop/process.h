@@ -108,10 +108,10 @@ LOOP_API int loop_process_signal_group(loop_t *loop, loop_id process, int signo)
 
 /* Gives the child's status, which is a value even if it is not 0. A second call is -EALREADY.
  *
- * An interrupt ends the child, and gives -ECANCELED once it has been reaped and its own group, if
- * any, is empty or has been sent SIGKILL. It gives -EPERM if the system refuses that signal. A
- * child that had exited already keeps its status. To stop waiting and leave the child running,
- * interrupt a loop_share of this future.
+ * An interrupt ends the child, and gives -ECANCELED once it has been reaped, or -EPERM if the
+ * system refuses to kill it. The rest of its group keeps the grace period, and is work until it has
+ * gone or been killed. A child that had exited already keeps its status. To stop waiting and leave
+ * the child running, interrupt a loop_share of this future.
  *
  * If the host ignores SIGCHLD or reaps the child itself, the status may be lost: -ECHILD. If there
  * is no memory for the wait, the process is cancelled. */

@@ -61,16 +61,19 @@ static int send_signal(const struct loop__child *child, int signo, bool to_group
 /* ---- Being over ---- */
 
 static void tell_owner(loop_t *loop, struct loop__child *child, int result) {
-    if (child->ending) loop->holds--;
     if (child->on_over) result = child->on_over(loop, child, result);
     if (child->future) loop__settle(loop, child->future, result);
     child->on_over = NULL;
     child->future = NULL;
+}
+
+static void stop_ending(loop_t *loop, struct loop__child *child) {
+    if (child->ending) loop->holds--;
     child->ending = 0;
 }
 
-static void finish(loop_t *loop, struct loop__child *child, int result) {
-    tell_owner(loop, child, result);
+static void free_child(loop_t *loop, struct loop__child *child) {
+    stop_ending(loop, child);
     loop__watcher_free(loop, child->watcher);
     loop__timer_free(loop, child->timer);
     if (child->handle >= 0 && (!child->inherited || loop__handles_are_inherited)) {
@@ -78,6 +81,11 @@ static void finish(loop_t *loop, struct loop__child *child, int result) {
     }
     loop__list_cut(&child->link);
     loop__deallocate(&loop->allocator, child);
+}
+
+static void finish(loop_t *loop, struct loop__child *child, int result) {
+    tell_owner(loop, child, result);
+    free_child(loop, child);
 }
 
 /* ---- Watching ---- */
@@ -98,17 +106,19 @@ static void start_polling(loop_t *loop, struct loop__child *child) {
     child->last_stirred = loop_clock(loop);
 }
 
-/* Nothing tells of a group's end, so that is polled for, but only until it has been killed: its
- * members may linger as zombies of a parent that never reaps. */
+/* The rest of a group that is being ended must still be killed in its time. Nothing tells of its
+ * end, so that is polled for. The owner does not wait: the members may be zombies of an init that
+ * is slow to reap. */
 void loop__child_review(loop_t *loop, struct loop__child *child) {
     const int status = child->reaped ? child->ending : reap(child);
-    const bool group_remains =
-        child->reaped && child->ending && child->leads_group && send_signal(child, 0, true) == 0;
-    if (child->reaped && !group_remains) {
-        finish(loop, child, child->ending ? child->ending : status);
-        return;
+    if (child->reaped) {
+        tell_owner(loop, child, child->ending ? child->ending : status);
+        if (!child->ending || !child->leads_group || send_signal(child, 0, true) < 0) {
+            free_child(loop, child);
+            return;
+        }
+        if (!child->polled) start_polling(loop, child);
     }
-    if (group_remains && !child->polled) start_polling(loop, child);
     set_timer(loop, child);
 }
 
@@ -151,6 +161,7 @@ static void kill_now(loop_t *loop, struct loop__child *child) {
     child->kill_time = LOOP_FOREVER;
     if (!child->reaped && send_signal(child, SIGKILL, false) == -EPERM) {
         tell_owner(loop, child, -EPERM);
+        stop_ending(loop, child);
     } else {
         start_polling(loop, child);
     }
@@ -223,8 +234,8 @@ static void reap_on_thread(pid_t pid) {
 /* What is left was detached, and must leave no zombie even though the loop has gone. */
 static void destroy(loop_t *loop, struct loop__layer *layer) {
     for (struct loop__child *child = NULL; (child = first_child(layer));) {
-        if (reap(child) == RUNNING) reap_on_thread(child->pid);
-        finish(loop, child, -ECANCELED);
+        if (!child->reaped && reap(child) == RUNNING) reap_on_thread(child->pid);
+        free_child(loop, child);
     }
 }
 

@@ -44,7 +44,7 @@ pid_t loop__spawn(loop_t *loop, const char *const argv[], const loop_process_opt
 
 struct loop__child;
 
-/* The child is over, and is about to be freed. Gives the result for its future. */
+/* The child is over, and the owner must not use it again. Gives the result for its future. */
 typedef int loop__child_fn(loop_t *loop, struct loop__child *child, int result);
 
 struct loop__child {

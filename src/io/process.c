@@ -99,15 +99,11 @@ loop_id loop_process_start(loop_t *loop, const char *const argv[],
 
 /* ---- While it runs ---- */
 
-static bool is_there(const struct process *process) {
-    return process->child && !process->child->reaped;
-}
-
 int loop_process_pid(loop_t *loop, loop_id process) {
     struct process *found = NULL;
     const int result = find(loop, process, &found);
     if (result < 0) return result;
-    return is_there(found) ? found->child->pid : -ESRCH;
+    return found->child ? found->child->pid : -ESRCH;
 }
 
 static int send_signal(loop_t *loop, loop_id id, int signo, bool to_group) {
@@ -115,7 +111,7 @@ static int send_signal(loop_t *loop, loop_id id, int signo, bool to_group) {
     const int result = find(loop, id, &process);
     if (result < 0) return result;
     if (to_group && !process->has_group) return -EINVAL;
-    return is_there(process) ? loop__child_signal(loop, process->child, signo, to_group) : -ESRCH;
+    return process->child ? loop__child_signal(loop, process->child, signo, to_group) : -ESRCH;
 }
 
 int loop_process_signal(loop_t *loop, loop_id process, int signo) {

@@ -55,6 +55,11 @@ class Parallel(unittest.TestCase):
     def test_a_line_with_a_nul_is_not_run_in_part(self) -> None:
         self.assertEqual(report("echo a\0b\ntrue\n"), ["error: echo a\0b", "exit 0: true"])
 
+    def test_lines_that_end_in_a_carriage_return_alone_are_not_run_as_one(self) -> None:
+        result = harness.run("parallel", "1", LONG_ENOUGH, stdin="echo a\recho b\r")
+        self.assertEqual(result.stdout.splitlines(), ["error: echo a", "echo b"])
+        self.assertIn("carriage return", result.stderr)
+
     @unittest.skipIf(harness.SLOW, "valgrind and qemu cannot report a failed exec")
     def test_a_line_that_is_too_long_is_an_error_and_the_rest_run(self) -> None:
         line = ": " + "x" * 3_000_000

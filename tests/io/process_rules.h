@@ -93,8 +93,22 @@ static void a_member_that_outlives_its_leader_gets_the_grace_and_is_then_killed(
         start_shell(*state, "(" DEAF_SLEEP ") & wait", LOOP_NEW_GROUP, grace);
     const loop_ns start = monotonic_time();
     assert_int_equal(interrupted_status_of(*state, shell.process), -ECANCELED);
+    run_to_end(*state);
     assert_at_least(monotonic_time() - start, grace);
     assert_next_line(*state, shell.output, "");
+}
+
+/* The loop is not freed, since that would wait for the member for ever. */
+static void leave_a_member(void *loop) {
+    const struct shell shell = start_shell(
+        loop, "exec 3<&0; (trap '' TERM; echo; exec cat <&3) & wait", LOOP_NEW_GROUP, LOOP_FOREVER);
+    assert_int_equal(interrupted_status_of(loop, shell.process), -ECANCELED);
+    assert_ok(loop_write(loop, shell.input, "tidying up\n", 11));
+    assert_next_line(loop, shell.output, "tidying up\n");
+}
+
+static void a_wait_settles_while_the_rest_of_the_group_has_its_grace(void **state) {
+    assert_passes_in_child(leave_a_member, *state);
 }
 
 static void a_group_that_is_empty_needs_no_grace(void **state) {
@@ -198,6 +212,7 @@ static void a_timeout_ends_what_a_command_left_holding_its_output(void **state) 
         PROCESS_TEST(a_timeout_ends_the_child_and_settles_once_it_is_reaped),              \
         PROCESS_TEST(a_child_that_ignores_sigterm_is_killed_after_its_grace),              \
         PROCESS_TEST(a_member_that_outlives_its_leader_gets_the_grace_and_is_then_killed), \
+        PROCESS_TEST(a_wait_settles_while_the_rest_of_the_group_has_its_grace),            \
         PROCESS_TEST(a_group_that_is_empty_needs_no_grace),                                \
         PROCESS_TEST(a_child_that_has_exited_keeps_its_status_when_interrupted),           \
         PROCESS_TEST(cancel_ends_the_id_at_once_and_the_child_after),                      \
