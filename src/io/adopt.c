@@ -57,7 +57,7 @@ static int flags_of(int fd, int status) {
  * never reports that its earlier writers have gone. */
 static int reopen(int fd, int status, int flags) {
     if (flags & LOOP__PIPE) return flags & LOOP__NO_READING ? loop__reopen_pipe(fd) : -1;
-    char name[PATH_MAX];
+    char name[PATH_MAX] = "";
     if (!(flags & LOOP__TERMINAL) || flags & LOOP__MASTER ||
         ttyname_r(fd, name, sizeof name) != 0) {
         return -1;

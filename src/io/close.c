@@ -165,7 +165,7 @@ int loop_close(loop_t *loop, loop_id stream) {
     if (!loop) return -EINVAL;
     loop__check_fork(loop);
     struct loop__object *object = loop__slots_find(&loop->slots, stream);
-    if (!object) return stream < 0 ? (int)stream : -ENOENT;
+    if (!object) return stream < 0 ? loop__narrow(stream) : -ENOENT;
     const struct loop__kind *kind = loop->kinds[object->tag];
     return kind->close ? kind->close(loop, object) : -EINVAL;
 }

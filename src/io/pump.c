@@ -92,7 +92,7 @@ loop_future loop_pump(loop_t *loop, loop_id from, loop_id to) {
     if (result == 0) result = loop__stream_find(loop, to, &target);
     if (result == 0) result = check(loop, source, target);
     if (result == 0) result = loop__future_new(loop, &operation, NULL, &future);
-    if (result < 0) return loop__failed(result);
+    if (result != 0) return loop__failed(result);
 
     struct loop__pump *pump = loop__object_new(loop, 0, NULL);
     if (!pump) {

@@ -129,7 +129,7 @@ static loop_future start(loop_t *loop, loop_id id, enum manner manner, void *buf
     int result = loop__stream_find(loop, id, &stream);
     if (result == 0) result = buffer && size > 0 ? loop__reader_refusal(stream) : -EINVAL;
     if (result == 0) result = loop__future_begin(loop, &operation, stream, &future);
-    if (result < 0) return loop__failed(result);
+    if (result != 0) return loop__failed(result);
 
     struct reader *reader = loop__object_new(loop, 0, buffer);
     if (!reader) {

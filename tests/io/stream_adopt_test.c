@@ -197,6 +197,7 @@ static void make_streams_with_few_descriptors(void *loop) {
 }
 
 static void only_adopting_works_without_a_spare_descriptor(void **state) {
+    need_real_descriptor_limit();
     assert_passes_in_child(make_streams_with_few_descriptors, *state);
 }
 
@@ -317,6 +318,7 @@ static void every_call_refuses_a_bad_id(void **state) {
     assert_every_call_gives(loop, loop, -ECONNREFUSED, -ECONNREFUSED);
     assert_every_call_gives(loop, loop, -EBADF, -EBADF);
     assert_every_call_gives(loop, loop, 0, -ENOENT);
+    assert_every_call_gives(loop, loop, INT64_MIN, -ENOENT);
     assert_every_call_gives(loop, loop, loop_after(loop, LOOP_SEC, never_called, NULL), -EINVAL);
 
     const loop_id stream = outbound(loop, UNIX).stream;

@@ -182,8 +182,9 @@ static void open_connection(loop_t *loop, enum medium medium) {
     for (int i = 0; i < 2; i++) {
         if (medium == TCP)
             assert_ok(setsockopt(fds[i], IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)));
-        /* TCP crawls, waiting for delayed acknowledgements, if less than two segments fit. */
-        if (medium <= UNIX) set_buffer_size(fds[i], SO_SNDBUF, medium == TCP ? 64 * KB : KB);
+        /* With a tiny buffer TCP waits for delayed acknowledgements, so it seldom gets one. */
+        const bool tiny = medium == UNIX || rng_one_in(&rng, 16);
+        if (medium <= UNIX) set_buffer_size(fds[i], SO_SNDBUF, tiny ? KB : 64 * KB);
         set_blocking(fds[i], rng_one_in(&rng, 2));
         ends[i] = (struct end){.stream = adopt(loop, fds[i]),
                                .peer = &ends[1 - i],

@@ -135,6 +135,7 @@ static void receive_without_a_spare_descriptor(void *loop) {
 }
 
 static void bytes_are_not_given_without_their_descriptor(void **state) {
+    need_real_descriptor_limit();
     assert_passes_in_child(receive_without_a_spare_descriptor, *state);
 }
 

@@ -98,6 +98,11 @@ static inline struct link outbound(loop_t *loop, enum medium medium) {
 #define set_limits(loop, stream, ...) \
     assert_ok(loop_stream_limit(loop, stream, &(loop_stream_limits){__VA_ARGS__}))
 
+/* Valgrind keeps the limit on descriptors to itself, so the kernel never refuses one. */
+static inline void need_real_descriptor_limit(void) {
+    if (number_from_environment("LOOP_TEST_SLOW", 0)) skip();
+}
+
 /* ---- The peer ---- */
 
 static inline void put_text(int fd, const char *text) {
