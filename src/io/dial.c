@@ -50,7 +50,7 @@ static void find_addresses(loop_t *loop, struct loop__dial *dial, const struct l
     const loop_future lookup =
         loop__lookup(loop, target, dial->type->socket_type, dial->addresses, capacity);
     const int64_t result = loop__future_find(loop, lookup, &dial->lookup);
-    if (result < 0) {
+    if (result != 0) {
         loop__dial_end(loop, dial, result);
         return;
     }
@@ -64,7 +64,7 @@ loop_future loop__dial(loop_t *loop, const struct loop__dial_type *type, const c
     struct loop__future *future = NULL;
     int result = loop__target_parse(&target, address, true);
     if (result == 0) result = loop__future_begin(loop, &type->operation, NULL, &future);
-    if (result < 0) return loop__failed(result);
+    if (result != 0) return loop__failed(result);
 
     const size_t capacity = target.host == LOOP__NAMED_HOST ? LOOP__MOST_ADDRESSES : 2;
     struct loop__dial *dial =

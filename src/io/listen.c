@@ -112,7 +112,7 @@ loop_id loop_listen(loop_t *loop, const char *address, const loop_listen_options
     static const loop_listen_options defaults;
     if (!options) options = &defaults;
     struct loop__target target;
-    loop_address bound;
+    loop_address bound = {0};
     loop_id result = loop__admit(loop, true);
     if (result == 0) result = loop__parse_numeric(&target, address, SOCK_STREAM, &bound);
     if (result < 0) return result;

@@ -98,14 +98,14 @@ static const struct loop__job_type reverse_type = {
 };
 
 loop_future loop_lookup_name(loop_t *loop, const char *address, char *name, size_t size) {
-    struct loop__target target;
+    struct loop__target target = {0};
     struct loop__job *job = NULL;
     int result = loop__admit(loop, name && size > 0);
     if (result == 0) result = loop__target_parse(&target, address, false);
     if (result == 0 && target.host == LOOP__NAMED_HOST) result = -LOOP_ENOTNUMERIC;
     if (result == 0 && loop__is_local(&target.literal)) result = -EAFNOSUPPORT;
     if (result == 0) result = loop__job_new(loop, &reverse_type, sizeof(struct reverse), &job);
-    if (result < 0) return loop__failed(result);
+    if (result != 0) return loop__failed(result);
 
     struct reverse *self = (struct reverse *)job;
     loop__target_expand(&target, &self->address, 1);

@@ -206,7 +206,7 @@ static bool is_wildcard(const loop_address *address) {
 loop_id loop_udp_bind(loop_t *loop, const char *address, const loop_udp_options *options) {
     struct loop__udp_settings settings;
     struct loop__target target;
-    loop_address bound;
+    loop_address bound = {0};
     int result = loop__admit(loop, true);
     if (result == 0) result = loop__udp_check(options, &settings);
     if (result == 0) result = loop__parse_numeric(&target, address, SOCK_DGRAM, &bound);

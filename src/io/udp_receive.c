@@ -47,6 +47,8 @@ static void take_unshown(struct loop__udp *udp, struct iovec buffer, loop_datagr
 
 /* Gives the future's result, or -EAGAIN. */
 static int64_t receive_one(struct loop__socket *socket, struct iovec buffer, loop_datagram *out) {
+    /* A callback may have made way for futures, while the rest of its batch is in the inbox. */
+    if (socket->udp->gathering) return -EAGAIN;
     if (!socket->udp->unshown && socket->pace.left == 0) return -EAGAIN;
     loop_datagram datagram = {.data = buffer.iov_base};
     if (LOOP__UNLIKELY(socket->udp->unshown)) {

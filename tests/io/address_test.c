@@ -2,7 +2,6 @@
 #include "net.h"
 
 #include <net/if.h>
-#include <netdb.h>
 
 static void addresses_are_read_and_written_in_their_plain_form(void **state) {
     static const char *const cases[][2] = {
@@ -92,7 +91,7 @@ static void each_cause_has_a_text_of_its_own(void **state) {
 }
 
 static void a_service_names_a_port(void **state) {
-    if (!getservbyname("https", "tcp")) skip();
+    if (access("/etc/services", R_OK) < 0) skip();
     loop_address address = parsed("[::1]:https");
     assert_string_equal(text_of(&address), "[::1]:443");
     assert_int_equal(loop_address_parse(&address, ":no-such-service"), -LOOP_EPORT);

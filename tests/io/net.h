@@ -15,12 +15,15 @@
 
 #define assert_prefix(text, prefix) assert_int_equal(strncmp(text, prefix, strlen(prefix)), 0)
 
+static inline bool run_turn(loop_t *loop, int turns_run) {
+    assert_at_most(turns_run, 100000);
+    assert_ok(loop_run_once(loop, 20 * LOOP_SEC));
+    return true;
+}
+
 /* Runs turns until the condition holds. */
-#define run_until(loop, condition)                       \
-    for (int turns_run = 0; !(condition); turns_run++) { \
-        assert_at_most(turns_run, 100000);               \
-        assert_ok(loop_run_once(loop, 20 * LOOP_SEC));   \
-    }
+#define run_until(loop, condition) \
+    for (int turns_run = 0; !(condition) && run_turn(loop, turns_run); turns_run++) continue
 
 /* Takes the future, and runs the loop only until it has settled. */
 static inline int64_t wait_for(loop_t *loop, loop_future future) {

@@ -25,7 +25,8 @@ static struct {
 /* Every name will have these hosts, which have spaces between them. */
 static inline void answer_with(const char *hosts) {
     resolver.count = 0;
-    resolver.code = resolver.error = resolver.calls = 0;
+    resolver.code = resolver.error = 0;
+    resolver.calls = 0;
     resolver.slow = false;
     while (*hosts) {
         char text[LOOP_ADDRESS_SIZE];

@@ -237,7 +237,8 @@ static void skip_if_unknown(int64_t result) {
 static void a_group_is_heard_by_its_members_alone(void **state) {
     loop_t *loop = *state;
     const loop_udp_options options = {.reuse_address = true, .multicast_interface = "lo"};
-    const loop_id stays = assert_ok(loop_udp_bind(loop, "239.255.77.1:0", &options));
+    const loop_id stays = loop_udp_bind(loop, "239.255.77.1:0", &options);
+    skip_if_unknown(stays);
     const loop_id leaves = assert_ok(loop_udp_bind(loop, local_of(loop, stays), &options));
     const loop_id speaker = assert_ok(loop_udp_bind(loop, "127.0.0.1:0", &options));
     const loop_address group = parsed(local_of(loop, stays));

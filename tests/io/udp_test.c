@@ -194,6 +194,25 @@ static void what_a_stopped_callback_missed_goes_to_the_next_receiver(void **stat
     assert_receives_letters(echo.sender, "ade");
 }
 
+static char next_letter;
+
+static int make_way_for_a_future(loop_t *loop, loop_id socket) {
+    assert_ok(loop_udp_receive_stop(loop, socket));
+    return loop_detach(loop, loop_udp_receive(loop, socket, &next_letter, 1, NULL));
+}
+
+static void a_future_made_within_a_batch_gets_the_next_of_it(void **state) {
+    loop_t *loop = *state;
+    struct echo echo = {.then = make_way_for_a_future};
+    start_echo(loop, &echo, "0123456789012345678901234567890123456789");
+    assert_ok(loop_udp_receive_stop(loop, echo.socket));
+    assert_gives(loop, loop_udp_receive(loop, echo.socket, &next_letter, 1, NULL), 1);
+    assert_ok(loop_udp_receive_start(loop, echo.socket, echo_and_act, &echo));
+    run_to_end(loop);
+    assert_order("1");
+    assert_int_equal(next_letter, '2');
+}
+
 static void closing_from_the_callback_sends_its_reply(void **state) {
     struct echo echo = {.then = loop_close};
     start_echo(*state, &echo, "abc");
@@ -354,6 +373,7 @@ int main(void) {
         ASYNC_TEST(a_coroutine_that_always_has_a_datagram_lets_others_run),
         ASYNC_TEST(stopping_the_loop_loses_and_mixes_nothing),
         ASYNC_TEST(what_a_stopped_callback_missed_goes_to_the_next_receiver),
+        ASYNC_TEST(a_future_made_within_a_batch_gets_the_next_of_it),
         ASYNC_TEST(closing_from_the_callback_sends_its_reply),
         ASYNC_TEST(cancelling_from_the_callback_ends_the_batch),
         ASYNC_TEST(microtasks_run_between_datagrams),
