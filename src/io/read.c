@@ -121,9 +121,16 @@ static struct loop__future *interrupt(loop_t *loop, struct loop__future *future)
     return NULL;
 }
 
+static void describe(const loop_t *loop, const struct loop__future *future,
+                     struct loop__description *description) {
+    (void)loop;
+    loop__describe_awaited(description, future->data);
+}
+
 static loop_future start(loop_t *loop, loop_id id, enum manner manner, void *buffer, size_t size,
                          const char *delimiter) {
-    static const struct loop__operation operation = {.name = "reading", .interrupt = interrupt};
+    static const struct loop__operation operation = {
+        .name = "reading", .interrupt = interrupt, .describe = describe};
     struct loop__stream *stream = NULL;
     struct loop__future *future = NULL;
     int result = loop__stream_find(loop, id, &stream);

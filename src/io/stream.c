@@ -177,8 +177,18 @@ static int close_object(loop_t *loop, struct loop__object *object) {
     return loop__stream_close(loop, (struct loop__stream *)object);
 }
 
-const struct loop__kind loop__stream_kind = {
-    .name = "stream", .wind_down = wind_down, .end = end, .close = close_object};
+static void describe(const loop_t *loop, const struct loop__object *object,
+                     struct loop__description *description) {
+    (void)loop;
+    if (object->state == LOOP__CALLBACK_READER) description->fn = object->layer_fn;
+    loop__watcher_describe(((const struct loop__stream *)object)->watcher, description);
+}
+
+const struct loop__kind loop__stream_kind = {.name = "stream",
+                                             .wind_down = wind_down,
+                                             .end = end,
+                                             .close = close_object,
+                                             .describe = describe};
 
 /* ---- The layer ---- */
 
