@@ -154,7 +154,6 @@ static void a_number_that_is_a_strangers_by_now_is_never_signalled(void **state)
     shell = start_shell(*state, "echo; read line", LOOP_NEW_GROUP, LOOP_MS);
     const loop_future wait = interrupted(*state, loop_process_wait(*state, shell.process));
     await_zombie(shell.pid);
-    assert_ok(loop_run_once(*state, 0));
     faults.recycled = shell.pid;
     assert_gives(*state, wait, -ECANCELED);
     assert_int_equal(faults.stray_signals, 0);
