@@ -36,7 +36,7 @@ extern "C" {
 
 /* ---- Types ---- */
 
-typedef struct loop loop_t;
+typedef struct loop_t loop_t;
 
 /* Another thread's way into a loop. */
 typedef struct loop_sender loop_sender;
@@ -212,6 +212,12 @@ LOOP_API loop_id loop_watch(loop_t *loop, int fd, unsigned events, loop_fd_fn *f
  * Resuming can fail as loop_watch does. Other changes reach the kernel before the next wait, and
  * if it refuses one, the watcher is given LOOP_ERROR. */
 LOOP_API int loop_rewatch(loop_t *loop, loop_id watcher, unsigned events);
+
+/* For a library that names its sockets by number, so that there is no id to keep. It makes or
+ * changes the watcher of fd that has this fn and arg, and with 0 cancels it if there is one. Gives
+ * the watcher, or 0 if there is none now, and fails as loop_watch does. It never finds a paused
+ * watcher. */
+LOOP_API loop_id loop_set_watch(loop_t *loop, int fd, unsigned events, loop_fd_fn *fn, void *arg);
 
 /* Runs fn, from the loop, each time that the process catches signo. Every watcher in every loop
  * hears it, whichever thread caught it; some thread must have it unblocked. The earlier

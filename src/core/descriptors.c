@@ -24,6 +24,18 @@ int loop__descriptor_reserve(loop_t *loop, int fd) {
     return 0;
 }
 
+struct loop__watcher *loop__descriptor_find(const loop_t *loop, int fd, loop_fd_fn *fn,
+                                            const void *arg) {
+    if (fd < 0 || (size_t)fd >= loop->descriptors.capacity) return NULL;
+    struct loop__watcher *const first = loop->descriptors.table[fd].first;
+    for (struct loop__watcher *watcher = first; watcher;) {
+        if (watcher->object.fd_fn == fn && watcher->object.arg == arg) return watcher;
+        watcher = next_sibling(watcher);
+        if (watcher == first) break;
+    }
+    return NULL;
+}
+
 static void make_dirty(loop_t *loop, int fd) {
     struct loop__descriptor *entry = &loop->descriptors.table[fd];
     if (entry->dirty) return;

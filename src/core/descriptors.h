@@ -17,6 +17,10 @@ struct loop__descriptor {
 /* Makes room in the table for a descriptor that is open. */
 int loop__descriptor_reserve(loop_t *loop, int fd);
 
+/* The program's unpaused watcher of fd with this callback and argument, or NULL. */
+struct loop__watcher *loop__descriptor_find(const loop_t *loop, int fd, loop_fd_fn *fn,
+                                            const void *arg);
+
 /* Changes what a watcher asks for, in the table alone. */
 void loop__descriptor_change(loop_t *loop, struct loop__watcher *watcher, unsigned events);
 

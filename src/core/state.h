@@ -33,7 +33,7 @@ struct loop__descriptors {
     struct loop__link ready;
 };
 
-struct loop {
+struct loop_t {
     unsigned attention;
     bool running;
     bool closing; /* loop_free has begun */

@@ -102,6 +102,17 @@ int loop_rewatch(loop_t *loop, loop_id watcher, unsigned events) {
     return result;
 }
 
+loop_id loop_set_watch(loop_t *loop, int fd, unsigned events, loop_fd_fn *fn, void *arg) {
+    if (!loop || !fn) return -EINVAL;
+    const struct loop__watcher *watcher = loop__descriptor_find(loop, fd, fn, arg);
+    if (!watcher) return events ? loop_watch(loop, fd, events, fn, arg) : 0;
+
+    const loop_id id = loop__id_of(&watcher->object);
+    if (!events) return loop_cancel(loop, id);
+    const int result = loop_rewatch(loop, id, events);
+    return result < 0 ? result : id;
+}
+
 bool loop__watchers_run(loop_t *loop) {
     struct loop__link *ready = &loop->descriptors.ready;
     while (!loop__list_empty(ready)) {

@@ -471,6 +471,42 @@ static void a_late_cancel_is_safe_when_the_loop_has_taken_the_number_for_itself(
     assert_order("post");
 }
 
+static void setting_a_watch_makes_changes_and_ends_one_watcher(void **state) {
+    loop_t *loop = *state;
+    int fd = open_socket_pair().reader;
+    unsigned heard = 0;
+    loop_id watcher = assert_ok(loop_set_watch(loop, fd, LOOP_READ, record_events, &heard));
+    assert_int_equal(loop_set_watch(loop, fd, LOOP_WRITE, record_events, &heard), watcher);
+    assert_int_equal(loop_set_watch(loop, fd, LOOP_ERROR, record_events, &heard), -EINVAL);
+    assert_int_equal(loop_run_once(loop, 0), 1);
+    assert_int_equal(heard, LOOP_WRITE);
+
+    assert_int_equal(loop_set_watch(loop, fd, 0, record_events, &heard), 0);
+    assert_int_equal(loop_cancel(loop, watcher), -ENOENT);
+    assert_int_equal(loop_run(loop), 0);
+}
+
+static void setting_a_watch_leaves_other_callbacks_and_arguments_alone(void **state) {
+    loop_t *loop = *state;
+    int fd = open_readable_pipe().reader, kept = 0, ended = 0;
+    assert_ok(loop_set_watch(loop, fd, LOOP_READ, count_ready, &kept));
+    assert_ok(loop_set_watch(loop, fd, LOOP_READ, count_ready, &ended));
+    assert_int_equal(loop_set_watch(loop, fd, 0, count_ready, &ended), 0);
+    assert_int_equal(loop_set_watch(loop, fd, 0, never_ready, &kept), 0);
+    assert_int_equal(loop_run_once(loop, 0), 1);
+    assert_int_equal(kept, 1);
+    assert_int_equal(ended, 0);
+}
+
+static void a_bad_descriptor_has_no_watch_to_end_and_cannot_be_given_one(void **state) {
+    loop_t *loop = *state;
+    const int numbers[] = {-1, INT_MAX};
+    for (int i = 0; i < 2; i++) {
+        assert_int_equal(loop_set_watch(loop, numbers[i], 0, never_ready, NULL), 0);
+        assert_int_equal(loop_set_watch(loop, numbers[i], LOOP_READ, never_ready, NULL), -EBADF);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         REAL_TIME_TEST(a_watcher_runs_in_every_turn_in_which_its_descriptor_is_ready),
@@ -502,6 +538,9 @@ int main(void) {
         REAL_TIME_TEST(a_stop_loses_no_ready_descriptor),
         REAL_TIME_TEST(watching_leaves_a_descriptor_blocking),
         REAL_TIME_TEST(a_late_cancel_is_safe_when_the_loop_has_taken_the_number_for_itself),
+        REAL_TIME_TEST(setting_a_watch_makes_changes_and_ends_one_watcher),
+        REAL_TIME_TEST(setting_a_watch_leaves_other_callbacks_and_arguments_alone),
+        REAL_TIME_TEST(a_bad_descriptor_has_no_watch_to_end_and_cannot_be_given_one),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
