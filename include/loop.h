@@ -41,7 +41,8 @@ typedef struct loop_t loop_t;
 /* Another thread's way into a loop. */
 typedef struct loop_sender loop_sender;
 
-/* Above 0: an object of this loop. 0: none. Below 0: -errno. */
+/* Above 0: an object of this loop. 0: none. Below 0: -errno. It needs all its bits, so it fits
+ * neither a double nor a 32-bit pointer. */
 typedef int64_t loop_id;
 
 /* Nanoseconds: a duration, or a time on the monotonic clock. A negative duration means 0. */
@@ -224,6 +225,10 @@ LOOP_API loop_id loop_set_watch(loop_t *loop, int fd, unsigned events, loop_fd_f
  * disposition returns when the last watcher of all ends. Gives -EINVAL for a number that is no
  * signal, and for KILL, STOP, SEGV, BUS, FPE and ILL. */
 LOOP_API loop_id loop_signal(loop_t *loop, int signo, loop_signal_fn *fn, void *arg);
+
+/* Makes a signal watcher that calls loop_stop, and is not work. It ends with the first signal, so a
+ * second one still ends a program whose clean-up hangs. */
+LOOP_API loop_id loop_stop_on_signal(loop_t *loop, int signo);
 
 /* Run fn in every turn, just before or just after the wait, in the order the hooks were added.
  * Hooks are not work, but a before-wait hook may add some: it runs before loop_run gives up. */

@@ -129,7 +129,7 @@ LOOP_API int loop_read_stop(loop_t *loop, loop_id stream);
  *
  * A write takes all of its bytes, copying what cannot be sent, so the buffer is free when it
  * returns. Small writes leave together before the loop next waits. It gives 0, or the stream's
- * error, -EPIPE after loop_shutdown, or -EBUSY during loop_send_file. Running out of memory fails
+ * error, -EPIPE after loop_shutdown, or -EBUSY during loop_file_send. Running out of memory fails
  * the stream, so that what the peer gets never has a hole in it. */
 
 LOOP_API int loop_write(loop_t *loop, loop_id stream, const void *data, size_t size);

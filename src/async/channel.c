@@ -127,7 +127,7 @@ loop_future loop_channel_receive(loop_t *loop, loop_id channel, void *item) {
 int loop_channel_close(loop_t *loop, loop_id channel) {
     struct loop__object *object = NULL;
     const int64_t result = loop__resolve(loop, channel, &channel_kind, &object);
-    if (result < 0) return (int)result;
+    if (result < 0) return loop__narrow(result);
     const struct channel *found = (struct channel *)object;
     object->state = true;
     loop__waiters_settle(loop, &found->senders, -EPIPE);

@@ -57,5 +57,5 @@ int loop_detach(loop_t *loop, loop_future future) {
     struct loop__future *found = NULL;
     const int64_t result = loop__future_claim(loop, future, &found);
     if (result == 0) loop__take(loop, found, loop__consume_detached);
-    return (int)result;
+    return loop__narrow(result);
 }

@@ -137,6 +137,11 @@ static inline loop_future loop__handle_of(const struct loop__future *future) {
     return (loop_future){loop__id_of(&future->object)};
 }
 
+/* Gives 0 or an error as an int. A wild id that does not fit must not be cut down to a success. */
+static inline int loop__narrow(int64_t result) {
+    return result < INT32_MIN ? -ENOENT : (int)result;
+}
+
 /* As loop__find, and an id that is an error is passed on. */
 static inline int64_t loop__resolve(const loop_t *loop, loop_id id, const struct loop__kind *kind,
                                     struct loop__object **found) {

@@ -54,7 +54,7 @@ loop_future loop_semaphore_acquire(loop_t *loop, loop_id semaphore) {
 int loop_semaphore_release(loop_t *loop, loop_id semaphore) {
     struct loop__object *object = NULL;
     const int64_t result = loop__resolve(loop, semaphore, &semaphore_kind, &object);
-    if (result < 0) return (int)result;
+    if (result < 0) return loop__narrow(result);
 
     struct gate *gate = (struct gate *)object;
     struct loop__waiter *waiter = loop__waiter_first(&gate->line);
@@ -92,7 +92,7 @@ loop_future loop_event_wait(loop_t *loop, loop_id event) {
 static int change_event(loop_t *loop, loop_id event, bool set) {
     struct loop__object *object = NULL;
     const int64_t result = loop__resolve(loop, event, &event_kind, &object);
-    if (result < 0) return (int)result;
+    if (result < 0) return loop__narrow(result);
     struct gate *gate = (struct gate *)object;
     gate->count = set;
     if (set) loop__waiters_settle(loop, &gate->line, 0);

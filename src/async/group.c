@@ -89,7 +89,7 @@ static void member_ended(loop_t *loop, struct loop__node *node) {
 static int add(loop_t *loop, loop_id id, loop_future future, loop_coroutine_fn *fn, void *arg) {
     struct group *group = NULL;
     int64_t result = find(loop, id, &group);
-    if (result < 0) return (int)result;
+    if (result < 0) return loop__narrow(result);
     struct member *member = loop__reserved_slot(loop, group);
     if (!member) return -ENOMEM;
 
@@ -97,7 +97,7 @@ static int add(loop_t *loop, loop_id id, loop_future future, loop_coroutine_fn *
                 : loop__future_claim(loop, future, &member->future);
     if (result < 0) {
         loop__object_free(loop, &member->object);
-        return (int)result;
+        return loop__narrow(result);
     }
     loop__list_append(&group->members, &member->link);
     member->future->object.arg = member;

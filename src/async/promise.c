@@ -62,7 +62,7 @@ loop_future loop_promise(loop_t *loop, loop_fn *on_interrupt, void *arg) {
 int loop_settle(loop_t *loop, loop_future promise, int64_t result) {
     struct loop__object *object = NULL;
     const int64_t error = loop__resolve(loop, promise.id, &loop__future_kind, &object);
-    if (error < 0) return (int)error;
+    if (error < 0) return loop__narrow(error);
     struct loop__future *found = (struct loop__future *)object;
     if (loop__is_settled(found)) return -EALREADY;
     if (found->operation != &promise_operation) return -EINVAL;
@@ -94,7 +94,7 @@ static void open_letter(loop_t *loop, struct loop__node *node) {
 
 int loop_post_settle(loop_sender *sender, loop_future promise, int64_t result) {
     if (!sender) return -EINVAL;
-    if (promise.id < 0) return (int)promise.id;
+    if (promise.id < 0) return loop__narrow(promise.id);
     const struct letter letter = {{.run = open_letter}, promise, result, loop__fork_count};
     return loop__post_node(sender, &letter.node, sizeof letter);
 }

@@ -56,7 +56,7 @@ static void call_then(loop_t *loop, struct loop__node *node) {
 int loop_then(loop_t *loop, loop_future future, loop_then_fn *fn, void *arg) {
     struct loop__future *found = NULL;
     const int64_t result = fn ? claim_for_callback(loop, future, &found) : -EINVAL;
-    if (result < 0) return (int)result;
+    if (result < 0) return loop__narrow(result);
     found->object.layer_fn = (void (*)(void))fn;
     found->object.arg = arg;
     loop__take(loop, found, call_then);

@@ -37,7 +37,7 @@ static const struct loop__kind process_kind = {
 static int find(loop_t *loop, loop_id id, struct process **process) {
     if (loop) loop__check_fork(loop);
     struct loop__object *object = NULL;
-    const int result = (int)loop__resolve(loop, id, &process_kind, &object);
+    const int result = loop__narrow(loop__resolve(loop, id, &process_kind, &object));
     *process = (struct process *)object;
     return result;
 }

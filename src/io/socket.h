@@ -63,7 +63,7 @@ static inline bool loop__socket_is_heard(const struct loop__socket *socket) {
 static inline int loop__socket_find(const loop_t *loop, loop_id id, const struct loop__kind *kind,
                                     struct loop__socket **socket) {
     struct loop__object *object = NULL;
-    const int result = (int)loop__resolve(loop, id, kind, &object);
+    const int result = loop__narrow(loop__resolve(loop, id, kind, &object));
     *socket = (struct loop__socket *)object;
     return result == 0 && loop__socket_is(*socket, LOOP__SOCKET_CLOSING) ? -EBADF : result;
 }

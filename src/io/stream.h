@@ -110,11 +110,6 @@ static inline struct loop__buffers *loop__buffers_of(const loop_t *loop) {
     return &loop__streams_of(loop)->buffers;
 }
 
-/* Gives 0 or an error as an int. A wild id that does not fit must not be cut down to a success. */
-static inline int loop__narrow(int64_t result) {
-    return result < INT32_MIN ? -ENOENT : (int)result;
-}
-
 /* Finds a stream that is not closing. */
 static inline int loop__stream_find(loop_t *loop, loop_id id, struct loop__stream **stream) {
     if (LOOP__LIKELY(loop)) loop__check_fork(loop);

@@ -1,6 +1,9 @@
 /* Channels, semaphores and events. */
 #include "futures.h"
 
+#include <loop/net.h>
+#include <loop/process.h>
+
 #include <string.h>
 
 static loop_future send_number(loop_t *loop, loop_id channel, size_t number) {
@@ -194,8 +197,19 @@ static void a_wrong_or_stale_id_is_refused_and_an_error_is_passed_on(void **stat
     assert_every_call_gives(*state, -EMFILE, -EMFILE);
 }
 
+static void an_error_too_wide_for_an_int_is_never_a_success(void **state) {
+    assert_int_equal(loop_channel_close(*state, INT64_MIN), -ENOENT);
+    assert_int_equal(loop_semaphore_release(*state, INT64_MIN), -ENOENT);
+    assert_int_equal(loop_event_set(*state, INT64_MIN), -ENOENT);
+    assert_int_equal(loop_group_spawn(*state, INT64_MIN, return_arg, NULL), -ENOENT);
+    assert_int_equal(loop_settle(*state, (loop_future){INT64_MIN}, 0), -ENOENT);
+    assert_int_equal(loop_socket_fd(*state, INT64_MIN), -ENOENT);
+    assert_int_equal(loop_process_pid(*state, INT64_MIN), -ENOENT);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        ASYNC_TEST(an_error_too_wide_for_an_int_is_never_a_success),
         ASYNC_TEST(senders_wait_in_order_beyond_the_capacity),
         ASYNC_TEST(receivers_are_served_in_order_and_an_interrupted_one_takes_nothing),
         ASYNC_TEST(a_send_that_times_out_gives_nothing),
