@@ -2,8 +2,9 @@
  *
  * Each call does what the system call of its name does, and gives its error. Paths are copied, and
  * a relative one is resolved when the call runs. Calls that are in flight together run in any
- * order. One that is interrupted before it starts does nothing; one that has started keeps its
- * result. For any other call, use loop_job.
+ * order. One that is interrupted before it starts does nothing. One that has started keeps its
+ * result, but for a listing, a read past its first 16 MB and a wait for another process's lease,
+ * which give -ECANCELED. For any other call, use loop_job.
  *
  * An open file is a plain descriptor. Keep it open until the futures that use it have settled. A
  * negative descriptor is taken for an earlier error, and is passed on.
@@ -64,7 +65,8 @@ LOOP_FUTURE_API loop_future loop_file_sync(loop_t *loop, int fd);
  * once the kernel has them all; that is less than size only at the end of the file.
  *
  * Meanwhile writing to the stream is -EBUSY, and closing it aborts it. If the sending fails or is
- * interrupted part of the way, the stream fails too. */
+ * interrupted part of the way, the stream fails too. The kernel may send from the file's own pages,
+ * so a change to those bytes can reach the peer until it has read them: use loop_path_replace. */
 LOOP_FUTURE_API loop_future loop_file_send(loop_t *loop, int fd, loop_id stream, int64_t offset,
                                            int64_t size);
 

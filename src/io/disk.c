@@ -5,6 +5,7 @@
 
 #include <loop/pool.h>
 #include <stdlib.h>
+#include <time.h>
 #include <unistd.h>
 
 /* Well within what every system takes in one call, and soon over if the job is interrupted. */
@@ -20,6 +21,35 @@ int loop__disk_open(int directory, const char *path, int flags, unsigned permiss
     do fd = loop__own_descriptor(openat(directory, path, flags, permissions));
     while (fd == -EINTR);
     return fd;
+}
+
+/* O_NONBLOCK also declines to wait for a lease, such as a file server holds, or for a lock that the
+ * flags ask for. The attempt has told the holder to let go. */
+int loop__disk_open_in_job(const char *path, int flags, unsigned permissions) {
+    for (;;) {
+        const int fd = loop__disk_open(AT_FDCWD, path, flags, permissions);
+        struct stat status;
+        if (fd != -EAGAIN || flags & O_NONBLOCK || stat(path, &status) < 0 ||
+            !S_ISREG(status.st_mode)) {
+            return fd;
+        }
+        if (loop_job_interrupted()) return -ECANCELED;
+        nanosleep(&(struct timespec){.tv_nsec = 10 * LOOP_MS}, NULL);
+    }
+}
+
+int loop__disk_truncate(int fd, int64_t size) {
+    while (ftruncate(fd, size) < 0) {
+        if (errno != EINTR) return -errno;
+    }
+    return 0;
+}
+
+int loop__disk_sync(int fd) {
+    int result = 0;
+    do result = loop__disk_sync_once(fd);
+    while (result == -EINTR);
+    return result;
 }
 
 /* After EINTR the descriptor is closed all the same. */
@@ -82,7 +112,7 @@ static int64_t read_rest(int fd, char **data, size_t expected, size_t limit) {
 
 int64_t loop__disk_read_whole(const char *path, char **data, size_t limit) {
     if (limit > SIZE_MAX / 4) limit = SIZE_MAX / 4;
-    const int fd = loop__disk_open(AT_FDCWD, path, O_RDONLY, 0);
+    const int fd = loop__disk_open_in_job(path, O_RDONLY, 0);
     if (fd < 0) return fd;
 
     struct stat status;

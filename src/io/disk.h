@@ -15,7 +15,12 @@ static inline int64_t loop__checked(int64_t result) {
 /* Opens without waiting, and leaves the descriptor non-blocking. */
 int loop__disk_open(int directory, const char *path, int flags, unsigned permissions);
 
+/* The same, within a job, except that it waits while another process has a lease on the file. */
+int loop__disk_open_in_job(const char *path, int flags, unsigned permissions);
+
 int loop__disk_close(int fd);
+int loop__disk_truncate(int fd, int64_t size);
+int loop__disk_sync(int fd);
 
 /* Stops short only at the end of the file. */
 int64_t loop__disk_read(int fd, void *buffer, size_t size, int64_t offset);
@@ -34,7 +39,7 @@ int loop__disk_replace(const char *path, const void *data, size_t size);
 
 /* ---- disk_linux.c and disk_posix.c ---- */
 
-int loop__disk_sync(int fd);
+int loop__disk_sync_once(int fd);
 struct timespec loop__modified(const struct stat *status);
 
 /* Has the kernel copy from a file to a non-blocking descriptor, where it can. */

@@ -11,7 +11,7 @@ int64_t loop__disk_send(int fd, int to, int64_t offset, size_t size) {
     return loop__checked(sendfile(to, fd, &position, size));
 }
 
-int loop__disk_sync(int fd) {
+int loop__disk_sync_once(int fd) {
     return (int)loop__checked(fsync(fd));
 }
 

@@ -16,7 +16,7 @@ int64_t loop__disk_send(int fd, int to, int64_t offset, size_t size) {
 #ifdef __APPLE__
 
 /* fsync stops at the drive's cache here, and is all that some file systems have. */
-int loop__disk_sync(int fd) {
+int loop__disk_sync_once(int fd) {
     if (fcntl(fd, F_FULLFSYNC) == 0) return 0;
     if (errno != ENOTSUP && errno != ENOTTY && errno != EINVAL) return -errno;
     return (int)loop__checked(fsync(fd));
@@ -28,7 +28,7 @@ struct timespec loop__modified(const struct stat *status) {
 
 #else
 
-int loop__disk_sync(int fd) {
+int loop__disk_sync_once(int fd) {
     return (int)loop__checked(fsync(fd));
 }
 

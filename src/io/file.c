@@ -84,7 +84,7 @@ static loop_future on_path(loop_t *loop, const struct loop__job_type *type, cons
 
 static int64_t do_open(struct loop__job *job) {
     const struct arguments *given = arguments_of(job);
-    const int fd = loop__disk_open(AT_FDCWD, path_of(job), given->flags, given->permissions);
+    const int fd = loop__disk_open_in_job(path_of(job), given->flags, given->permissions);
     if (fd >= 0 && !(given->flags & O_NONBLOCK)) fcntl(fd, F_SETFL, given->flags);
     if (fd >= 0) request_of(job)->made_fd = fd;
     return fd;
@@ -154,7 +154,7 @@ loop_future loop_file_write(loop_t *loop, int fd, const void *data, size_t size,
 }
 
 static int64_t do_truncate(struct loop__job *job) {
-    return loop__checked(ftruncate(arguments_of(job)->fd, arguments_of(job)->offset));
+    return loop__disk_truncate(arguments_of(job)->fd, arguments_of(job)->offset);
 }
 
 loop_future loop_file_truncate(loop_t *loop, int fd, int64_t size) {

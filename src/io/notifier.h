@@ -22,16 +22,16 @@ struct loop__notifier {
     size_t bucket_count, mark_count;
 };
 
-/* It starts zeroed, but for `thorough`. */
+/* It starts zeroed, but for `entry`. */
 struct loop__mark {
-    /* Without this, it hears only that the file has stirred, and perhaps of names coming and going.
-     */
-    bool thorough;
+    /* With this, it hears only that the directory has stirred, and perhaps of this name, as it was
+     * when the mark was last placed, coming and going. It may hear of other names too. */
+    const char *entry;
     bool placed;
 
     int number;
     union {
-        struct loop__link link;
+        struct loop__link links[2];
         struct loop__vnode *vnode;
     };
 };

@@ -23,7 +23,7 @@ enum {
 /* A marked file, or an entry of a marked directory. It is its kevent's udata. */
 struct loop__vnode {
     struct loop__mark *mark;
-    int fd; /* -1 for an entry that is not listened to */
+    int fd; /* -1 for a file that is not listened to */
     bool is_entry, is_directory;
     uint64_t device, inode;
     struct loop__vnode *entries, *next; /* by name */
@@ -96,7 +96,7 @@ static int open_entry(const struct loop__notifier *notifier, const struct loop__
                       struct loop__vnode *entry, loop_file_type type) {
     if (type != LOOP_FILE_REGULAR && type != LOOP_FILE_DIRECTORY) return 0;
     const int fd = loop__disk_open(directory->fd, entry->name, O_EVTONLY | O_NOFOLLOW, 0);
-    if (fd < 0) return fd == -EMFILE || fd == -ENFILE || fd == -ENOMEM ? fd : 0;
+    if (fd < 0) return fd == -ENOENT || fd == -EACCES || fd == -EPERM ? 0 : fd;
     entry->fd = fd;
     return listen_to(notifier, entry, type == LOOP_FILE_REGULAR ? CHANGES : NOTE_ATTRIB);
 }
@@ -143,19 +143,22 @@ static int relist(const struct loop__notifier *notifier, struct loop__vnode *dir
 
 /* ---- Marks ---- */
 
+/* Only a regular file or a directory is opened. Of any other, only its directory has news. */
 static int open_marked(const struct loop__notifier *notifier, struct loop__vnode *vnode,
                        const char *path) {
-    const bool thorough = vnode->mark->thorough;
-    const int fd = loop__disk_open(AT_FDCWD, path, O_EVTONLY | (thorough ? 0 : O_DIRECTORY), 0);
-    if (fd < 0) return fd;
-    vnode->fd = fd;
-
+    const bool thorough = !vnode->mark->entry;
     struct stat status;
-    if (fstat(fd, &status) < 0) return -errno;
+    if (stat(path, &status) < 0) return -errno;
+    if (!thorough || S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)) {
+        const int fd = loop__disk_open(AT_FDCWD, path, O_EVTONLY | (thorough ? 0 : O_DIRECTORY), 0);
+        if (fd < 0) return fd;
+        vnode->fd = fd;
+        if (fstat(fd, &status) < 0) return -errno;
+    }
     vnode->is_directory = S_ISDIR(status.st_mode);
     vnode->device = (uint64_t)status.st_dev;
     vnode->inode = status.st_ino;
-    const int result = listen_to(notifier, vnode, CHANGES | STIRRINGS);
+    const int result = vnode->fd < 0 ? 0 : listen_to(notifier, vnode, CHANGES | STIRRINGS);
     return result == 0 && thorough && vnode->is_directory
                ? relist(notifier, vnode, (struct listener){0})
                : result;
@@ -191,8 +194,8 @@ void loop__mark_remove(struct loop__notifier *notifier, struct loop__mark *mark)
 static void pass_on(const struct loop__notifier *notifier, struct loop__vnode *vnode,
                     unsigned notes, struct listener listener) {
     const struct loop__mark *mark = vnode->mark;
-    if (!mark->thorough || notes & STIRRINGS) tell(listener, vnode, LOOP__PATH_STIRRED);
-    if (!mark->thorough) return;
+    if (mark->entry || notes & STIRRINGS) tell(listener, vnode, LOOP__PATH_STIRRED);
+    if (mark->entry) return;
     if (notes & (vnode->is_directory ? NOTE_ATTRIB : CHANGES))
         tell(listener, vnode, LOOP_PATH_CHANGED);
     const int result =

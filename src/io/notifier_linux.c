@@ -11,34 +11,53 @@ enum {
     ARRIVALS = IN_CREATE | IN_MOVED_TO,
     DEPARTURES = IN_DELETE | IN_MOVED_FROM,
     CHANGES = IN_MODIFY | IN_ATTRIB,
-    FIRST_BUCKETS = 16,
+    FIRST_BUCKETS = 15,
 };
 
-static struct loop__mark *mark_of(struct loop__link *link) {
-    return LOOP__OWNER(link, struct loop__mark, link);
+/* A mark is in two chains. The second spares a change in a directory from visiting the marks that
+ * wait for its other entries. */
+enum chain { BY_NUMBER, BY_ENTRY, CHAINS };
+
+static struct loop__mark *mark_of(struct loop__link *link, enum chain chain) {
+    return LOOP__OWNER(link - chain, struct loop__mark, links);
 }
 
-static struct loop__link *bucket_of(const struct loop__notifier *notifier, int number) {
-    return &notifier->buckets[(size_t)number % notifier->bucket_count];
+static struct loop__link *bucket_of(const struct loop__notifier *notifier, enum chain chain,
+                                    int number, const char *entry) {
+    size_t hash = (size_t)number;
+    for (; entry && *entry; entry++) hash = hash * 131 + (unsigned char)*entry;
+    return &notifier->buckets[hash % notifier->bucket_count * CHAINS + chain];
+}
+
+static void enchain(const struct loop__notifier *notifier, struct loop__mark *mark) {
+    loop__list_append(bucket_of(notifier, BY_NUMBER, mark->number, NULL), &mark->links[BY_NUMBER]);
+    loop__list_append(bucket_of(notifier, BY_ENTRY, mark->number, mark->entry),
+                      &mark->links[BY_ENTRY]);
+}
+
+static void unchain(const struct loop__mark *mark) {
+    loop__list_cut(&mark->links[BY_NUMBER]);
+    loop__list_cut(&mark->links[BY_ENTRY]);
 }
 
 /* Keeps at least as many buckets as marks. */
 static bool make_room(struct loop__notifier *notifier) {
-    if (notifier->mark_count < notifier->bucket_count) return true;
-    const size_t count = notifier->bucket_count ? 2 * notifier->bucket_count : FIRST_BUCKETS;
-    struct loop__link *buckets = loop__allocate(notifier->allocator, count * sizeof *buckets);
+    const struct loop__notifier old = *notifier;
+    if (old.mark_count < old.bucket_count) return true;
+    const size_t count = old.bucket_count ? 2 * old.bucket_count + 1 : FIRST_BUCKETS;
+    struct loop__link *buckets = loop__allocate(old.allocator, CHAINS * count * sizeof *buckets);
     if (!buckets) return false;
-    for (size_t i = 0; i < count; i++) loop__list_init(&buckets[i]);
-
-    for (size_t i = 0; i < notifier->bucket_count; i++) {
-        while (!loop__list_empty(&notifier->buckets[i])) {
-            struct loop__link *link = loop__list_shift(&notifier->buckets[i]);
-            loop__list_append(&buckets[(size_t)mark_of(link)->number % count], link);
-        }
-    }
-    loop__deallocate(notifier->allocator, notifier->buckets);
+    for (size_t i = 0; i < CHAINS * count; i++) loop__list_init(&buckets[i]);
     notifier->buckets = buckets;
     notifier->bucket_count = count;
+
+    for (size_t i = 0; i < old.bucket_count; i++) {
+        struct loop__link *bucket = &old.buckets[i * CHAINS + BY_NUMBER];
+        while (!loop__list_empty(bucket)) {
+            enchain(notifier, mark_of(loop__list_shift(bucket), BY_NUMBER));
+        }
+    }
+    loop__deallocate(old.allocator, old.buckets);
     return true;
 }
 
@@ -57,27 +76,31 @@ int loop__mark_place(struct loop__notifier *notifier, struct loop__mark *mark, c
     if (!make_room(notifier)) return -ENOMEM;
     const uint32_t events = ARRIVALS | DEPARTURES | IN_DELETE_SELF | IN_MOVE_SELF | IN_EXCL_UNLINK;
     const int number = inotify_add_watch(
-        notifier->fd, path, IN_MASK_ADD | events | (mark->thorough ? CHANGES : IN_ONLYDIR));
+        notifier->fd, path, IN_MASK_ADD | events | (mark->entry ? IN_ONLYDIR : CHANGES));
     if (number < 0) return -errno;
-    if (mark->placed && mark->number == number) return 0;
 
-    loop__mark_remove(notifier, mark);
+    const bool moves = !mark->placed || mark->number != number;
+    if (moves) {
+        loop__mark_remove(notifier, mark);
+        notifier->mark_count++;
+    } else {
+        unchain(mark);
+    }
     mark->placed = true;
     mark->number = number;
-    loop__list_append(bucket_of(notifier, number), &mark->link);
-    notifier->mark_count++;
-    return 1;
+    enchain(notifier, mark);
+    return moves;
 }
 
 void loop__mark_remove(struct loop__notifier *notifier, struct loop__mark *mark) {
     if (!mark->placed) return;
     mark->placed = false;
-    loop__list_cut(&mark->link);
+    unchain(mark);
     notifier->mark_count--;
 
-    const struct loop__link *bucket = bucket_of(notifier, mark->number);
+    const struct loop__link *bucket = bucket_of(notifier, BY_NUMBER, mark->number, NULL);
     for (struct loop__link *link = bucket->next; link != bucket; link = link->next) {
-        if (mark_of(link)->number == mark->number) return;
+        if (mark_of(link, BY_NUMBER)->number == mark->number) return;
     }
     if (notifier->fd >= 0) inotify_rm_watch(notifier->fd, mark->number);
 }
@@ -88,13 +111,16 @@ static int change_of(uint32_t mask) {
     return mask & CHANGES ? LOOP_PATH_CHANGED : LOOP__PATH_STIRRED;
 }
 
+/* News of an entry goes to the marks that are for `entry`, or with NULL for no entry at all. */
 static void pass_on(const struct loop__notifier *notifier, const struct inotify_event *event,
-                    loop__news_fn *report, void *context) {
+                    const char *entry, loop__news_fn *report, void *context) {
     const int change = change_of(event->mask);
-    const struct loop__link *bucket = bucket_of(notifier, event->wd);
+    const enum chain chain = event->len ? BY_ENTRY : BY_NUMBER;
+    const struct loop__link *bucket = bucket_of(notifier, chain, event->wd, entry);
     for (struct loop__link *link = bucket->next; link != bucket; link = link->next) {
-        struct loop__mark *mark = mark_of(link);
-        if (mark->number != event->wd || (change == LOOP_PATH_CHANGED && !mark->thorough)) continue;
+        struct loop__mark *mark = mark_of(link, chain);
+        if (mark->number != event->wd || (change == LOOP_PATH_CHANGED && mark->entry)) continue;
+        if (event->len && !mark->entry != !entry) continue;
         report(context, mark, change, event->len ? event->name : NULL);
         /* Losing a name shows first as a change of the count of links. */
         if (event->mask & IN_ATTRIB && !event->len) report(context, mark, LOOP__PATH_STIRRED, NULL);
@@ -110,7 +136,8 @@ void loop__notifier_read(struct loop__notifier *notifier, loop__news_fn *report,
         if (event->mask & IN_Q_OVERFLOW) {
             report(context, NULL, LOOP_PATH_RESCAN, NULL);
         } else {
-            pass_on(notifier, event, report, context);
+            if (event->len) pass_on(notifier, event, event->name, report, context);
+            pass_on(notifier, event, NULL, report, context);
         }
     }
 }

@@ -63,6 +63,22 @@ static int open_notifier(loop_t *loop, struct watches *watches) {
     return 0;
 }
 
+static void forget(struct watches *watches, struct watch *watch) {
+    loop__mark_remove(&watches->notifier, &watch->file);
+    loop__mark_remove(&watches->notifier, &watch->holders[0].mark);
+    loop__mark_remove(&watches->notifier, &watch->holders[1].mark);
+    loop__buffer_clear(&watches->buffers, &watch->news);
+}
+
+static void close_notifier(loop_t *loop, struct watches *watches, bool inherited) {
+    loop__watcher_free(loop, watches->watcher);
+    watches->watcher = NULL;
+    loop__notifier_close(&watches->notifier, inherited);
+    for (struct loop__link *link = watches->all.next; link != &watches->all; link = link->next) {
+        forget(watches, LOOP__OWNER(link, struct watch, link));
+    }
+}
+
 /* ---- Following the name ---- */
 
 static bool is_absence(int error) {
@@ -94,21 +110,22 @@ static int mark_holder(struct watches *watches, struct holder *holder, const cha
     return height;
 }
 
-/* Follows a symbolic link to its end, which need not exist. Gives false if path is not one. */
-static bool follow_links(const char *path, char end[PATH_MAX]) {
+/* Follows a symbolic link to its end, which need not exist. Gives how many links that took. */
+static int follow_links(const char *path, char end[PATH_MAX]) {
     enum { MOST_LINKS = 40 };
     memcpy(end, path, strlen(path) + 1);
     int links = 0;
     for (; links < MOST_LINKS; links++) {
         char target[PATH_MAX];
         const ssize_t size = readlink(end, target, sizeof target);
+        if (size < 0 && errno != EINVAL && !is_absence(-errno)) return -errno;
         if (size <= 0) break;
         char *place = *target == '/' ? end : strrchr(end, '/') + 1;
-        if (size >= end + PATH_MAX - place) break;
+        if (size >= end + PATH_MAX - place) return -ENAMETOOLONG;
         memcpy(place, target, (size_t)size);
         place[size] = '\0';
     }
-    return links > 0;
+    return links;
 }
 
 /* Gives the change to the path itself, or 0, or -errno. */
@@ -119,12 +136,10 @@ static int place_marks(loop_t *loop, struct watches *watches, struct watch *watc
     watch->lacks_directory = result > 0;
 
     char end[PATH_MAX];
-    if (follow_links(watch->path, end)) {
-        result = mark_holder(watches, &watch->holders[1], end);
-        if (result < 0) return result;
-    } else {
-        loop__mark_remove(&watches->notifier, &watch->holders[1].mark);
-    }
+    result = follow_links(watch->path, end);
+    if (result == 0) loop__mark_remove(&watches->notifier, &watch->holders[1].mark);
+    if (result > 0) result = mark_holder(watches, &watch->holders[1], end);
+    if (result < 0) return result;
 
     const bool existed = watch->file.placed;
     result = loop__mark_place(&watches->notifier, &watch->file, watch->path);
@@ -167,7 +182,7 @@ static void note(void *context, struct loop__mark *mark, int change, const char 
         rescan_all(watches);
         return;
     }
-    const struct holder *holder = mark->thorough ? NULL : (struct holder *)mark;
+    const struct holder *holder = mark->entry ? (struct holder *)mark : NULL;
     struct watch *watch = holder ? holder->watch : LOOP__OWNER(mark, struct watch, file);
     if (holder) {
         if (name && strcmp(name, holder->name) != 0) return;
@@ -245,12 +260,25 @@ static void deliver_by_node(loop_t *loop, struct loop__node *node) {
     deliver(loop, watches);
 }
 
+/* The kernel will not wait for the notifier, so no watch can hear anything. */
+static void fail_all(loop_t *loop, struct watches *watches, int error) {
+    close_notifier(loop, watches, false);
+    for (struct loop__link *link = watches->all.next; link != &watches->all; link = link->next) {
+        struct watch *watch = LOOP__OWNER(link, struct watch, link);
+        watch->error = error;
+        watch->stirred = false;
+        make_ready(watches, watch);
+    }
+}
+
 /* More is read only when all has been told, so what waits is bounded by the kernel's queue. */
 static void on_readable(loop_t *loop, int fd, unsigned events, void *arg) {
     (void)fd;
     (void)events;
     struct watches *watches = arg;
     loop__check_fork(loop);
+    const int refusal = watches->watcher ? loop__watcher_refusal(loop, watches->watcher) : 0;
+    if (refusal) fail_all(loop, watches, refusal);
     if (watches->watcher && loop__list_empty(&watches->ready)) {
         loop__notifier_read(&watches->notifier, note, watches);
     }
@@ -258,13 +286,6 @@ static void on_readable(loop_t *loop, int fd, unsigned events, void *arg) {
 }
 
 /* ---- Watches as objects ---- */
-
-static void forget(struct watches *watches, struct watch *watch) {
-    loop__mark_remove(&watches->notifier, &watch->file);
-    loop__mark_remove(&watches->notifier, &watch->holders[0].mark);
-    loop__mark_remove(&watches->notifier, &watch->holders[1].mark);
-    loop__buffer_clear(&watches->buffers, &watch->news);
-}
 
 static void end(loop_t *loop, struct loop__object *object) {
     struct watch *watch = ((struct slot *)object)->watch;
@@ -280,18 +301,9 @@ static void end(loop_t *loop, struct loop__object *object) {
 
 static const struct loop__kind watch_kind = {.name = "path watch", .wind_down = end, .end = end};
 
-static void close_notifier(loop_t *loop, struct watches *watches, bool inherited) {
-    loop__watcher_free(loop, watches->watcher);
-    watches->watcher = NULL;
-    loop__notifier_close(&watches->notifier, inherited);
-}
-
 static void after_fork(loop_t *loop, struct loop__layer *layer) {
     struct watches *watches = (struct watches *)layer;
     close_notifier(loop, watches, true);
-    for (struct loop__link *link = watches->all.next; link != &watches->all; link = link->next) {
-        forget(watches, LOOP__OWNER(link, struct watch, link));
-    }
     rescan_all(watches);
     deliver_later(loop, watches);
 }
@@ -349,8 +361,10 @@ loop_id loop_path_watch(loop_t *loop, const char *path, loop_path_fn *fn, void *
     slot->object.layer_fn = (void (*)(void))fn;
     slot->watch = watch;
     watch->object = &slot->object;
-    watch->file.thorough = true;
-    watch->holders[0].watch = watch->holders[1].watch = watch;
+    for (struct holder *holder = watch->holders; holder < watch->holders + 2; holder++) {
+        holder->watch = watch;
+        holder->mark.entry = holder->name;
+    }
     memcpy(watch->path, absolute, size);
     loop__list_append(&watches->all, &watch->link);
     loop__list_init(&watch->ready_link);

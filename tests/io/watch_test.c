@@ -3,6 +3,8 @@
 
 #include <limits.h>
 #include <loop/watch.h>
+#include <sys/socket.h>
+#include <sys/un.h>
 
 /* Notes "+name", "~name", "-name" or "?", with "." for the watched path itself. */
 static void note_change(loop_t *loop, int change, const char *name, void *arg) {
@@ -261,6 +263,36 @@ static void a_change_is_heard_of_even_without_memory(void **state) {
     sweep_allocation_failures((loop_options){0}, hear_of_an_entry, NULL);
 }
 
+static void sockets_and_fifos_are_watched_without_being_opened(void **state) {
+    watch(*state, "socket");
+    const struct sockaddr_un address = {.sun_family = AF_UNIX, .sun_path = "socket"};
+    assert_ok(bind(close_later(socket(AF_UNIX, SOCK_STREAM, 0)), (const struct sockaddr *)&address,
+                   sizeof address));
+    assert_hears(*state, "+.");
+    assert_ok(unlink("socket"));
+    assert_hears(*state, "-.");
+
+    assert_ok(mkfifo("fifo", 0600));
+    watch(*state, "fifo");
+    assert_true(open("fifo", O_WRONLY | O_NONBLOCK) < 0 && errno == ENXIO); /* it has no reader */
+}
+
+static void each_of_many_watches_in_a_directory_hears_only_its_own(void **state) {
+    enum { WATCHES = 40 };
+    int counts[WATCHES] = {0};
+    for (int i = 0; i < WATCHES; i++) {
+        assert_ok(loop_path_watch(*state, (char[]){(char)('A' + i / 8), (char)('0' + i % 8), 0},
+                                  count_change, &counts[i]));
+    }
+    watch(*state, ".");
+    for (int i = 0; i < WATCHES; i++) {
+        const char news[] = {'+', (char)('A' + i / 8), (char)('0' + i % 8), 0};
+        touch(news + 1);
+        assert_hears(*state, news);
+        for (int k = 0; k < WATCHES; k++) assert_int_equal(counts[k], k <= i);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCRATCH_TEST(a_file_is_followed_from_before_it_exists_until_after),
@@ -275,6 +307,8 @@ int main(void) {
         SCRATCH_TEST(a_forked_child_watches_for_itself),
         SCRATCH_TEST(misuse_and_exhaustion_are_errors),
         SCRATCH_TEST(a_change_is_heard_of_even_without_memory),
+        SCRATCH_TEST(sockets_and_fifos_are_watched_without_being_opened),
+        SCRATCH_TEST(each_of_many_watches_in_a_directory_hears_only_its_own),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
