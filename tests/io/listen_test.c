@@ -54,7 +54,15 @@ static void localhost_reaches_either_family(void **state) {
     loop_id listener = assert_ok(loop_listen(loop, "localhost:0", NULL));
     meet(loop, listener, at_port_of(loop, "localhost", listener));
     need_ipv6();
-    listener = assert_ok(loop_listen(loop, "[::1]:0", NULL));
+
+    /* The IPv4 port is held, without listening, so that nobody else can answer there. */
+    loop_address held = parsed("127.0.0.1:0");
+    const int fd = close_later(socket(AF_INET, SOCK_STREAM, 0));
+    assert_ok(bind(fd, &held.any, held.size));
+    assert_ok(getsockname(fd, &held.any, &held.size));
+    char address[LOOP_ADDRESS_SIZE];
+    snprintf(address, sizeof address, "[::1]:%d", ntohs(held.ipv4.sin_port));
+    listener = assert_ok(loop_listen(loop, address, NULL));
     meet(loop, listener, at_port_of(loop, "localhost", listener));
 }
 
