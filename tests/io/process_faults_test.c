@@ -229,7 +229,7 @@ static void run_out_of_descriptors(void *arg) {
     loop_t *loop = new_test_loop((loop_options){0});
     exhaust_descriptors(3);
     assert_int_equal(run_and_collect(loop, NULL), -EMFILE);
-    assert_string_equal(output_of(loop, ARGV("true"), NULL), "");
+    assert_gives(loop, loop_process_run(loop, ARGV("true"), NULL, NULL), 0);
 }
 
 static void running_out_of_descriptors_is_a_clean_failure(void **state) {
