@@ -71,18 +71,13 @@ static void welcome(loop_t *loop, loop_id stream, void *arg) {
     loop_printf(loop, stream, "Welcome, %s.\n", guest->name);
 }
 
-static void stop(loop_t *loop, int signo, void *arg) {
-    (void)signo, (void)arg;
-    loop_stop(loop);
-}
-
 static int64_t serve(loop_t *loop, const char *address) {
     unsigned long arrivals = 0;
     char name[LOOP_ADDRESS_SIZE];
     loop_id listener = loop_listen(loop, address, &options);
     int64_t result = loop_accept_start(loop, listener, welcome, &arrivals);
-    if (result >= 0) result = loop_signal(loop, SIGINT, stop, NULL);
-    if (result >= 0) result = loop_signal(loop, SIGTERM, stop, NULL);
+    if (result >= 0) result = loop_stop_on_signal(loop, SIGINT);
+    if (result >= 0) result = loop_stop_on_signal(loop, SIGTERM);
     if (result >= 0) result = loop_local_address(loop, listener, name, sizeof name);
     if (result < 0) return result;
 

@@ -22,17 +22,12 @@ static void welcome(loop_t *loop, loop_id client, void *arg) {
     }
 }
 
-static void stop(loop_t *loop, int signo, void *arg) {
-    (void)signo, (void)arg;
-    loop_stop(loop);
-}
-
 static int64_t serve(loop_t *loop, const char *address) {
     char name[LOOP_ADDRESS_SIZE];
     loop_id listener = loop_listen(loop, address, NULL);
     int64_t result = loop_accept_start(loop, listener, welcome, NULL);
-    if (result >= 0) result = loop_signal(loop, SIGINT, stop, NULL);
-    if (result >= 0) result = loop_signal(loop, SIGTERM, stop, NULL);
+    if (result >= 0) result = loop_stop_on_signal(loop, SIGINT);
+    if (result >= 0) result = loop_stop_on_signal(loop, SIGTERM);
     if (result >= 0) result = loop_local_address(loop, listener, name, sizeof name);
     if (result < 0) return result;
 

@@ -18,17 +18,12 @@ static int64_t echo(loop_t *loop, loop_id client, void *arg) {
     }
 }
 
-static void stop(loop_t *loop, int signo, void *arg) {
-    (void)signo, (void)arg;
-    loop_stop(loop);
-}
-
 static int64_t serve(loop_t *loop, void *address) {
     char name[LOOP_ADDRESS_SIZE];
     loop_id listener = loop_listen(loop, address, NULL);
     int64_t result = loop_local_address(loop, listener, name, sizeof name);
-    if (result >= 0) result = loop_signal(loop, SIGINT, stop, NULL);
-    if (result >= 0) result = loop_signal(loop, SIGTERM, stop, NULL);
+    if (result >= 0) result = loop_stop_on_signal(loop, SIGINT);
+    if (result >= 0) result = loop_stop_on_signal(loop, SIGTERM);
     if (result < 0) return result;
 
     printf("listening on %s\n", name);

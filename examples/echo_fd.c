@@ -91,11 +91,6 @@ static void resume_accepting(loop_t *loop, void *arg) {
     loop_reschedule(loop, retry_timer, resumed ? LOOP_FOREVER : 100 * LOOP_MS);
 }
 
-static void on_signal(loop_t *loop, int signo, void *arg) {
-    (void)signo, (void)arg;
-    loop_stop(loop);
-}
-
 /* Listens on loopback, and replaces *port with the one that was given. */
 static int open_listener(uint16_t *port) {
     struct sockaddr_in address = {
@@ -131,8 +126,8 @@ int main(int argc, char **argv) {
     check(loop ? 0 : -errno, "new loop");
     check(acceptor = loop_watch(loop, listener, LOOP_READ, on_listener, NULL), "watch");
     check(retry_timer = loop_after(loop, LOOP_FOREVER, resume_accepting, NULL), "timer");
-    check(loop_signal(loop, SIGINT, on_signal, NULL), "SIGINT");
-    check(loop_signal(loop, SIGTERM, on_signal, NULL), "SIGTERM");
+    check(loop_stop_on_signal(loop, SIGINT), "SIGINT");
+    check(loop_stop_on_signal(loop, SIGTERM), "SIGTERM");
 
     printf("listening on 127.0.0.1:%d\n", port);
     fflush(stdout);

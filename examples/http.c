@@ -45,13 +45,8 @@ static void welcome(loop_t *loop, loop_id client, void *arg) {
     }
 }
 
-/* Every loop hears a signal, so one stops them all. */
-static void stop(loop_t *loop, int signo, void *arg) {
-    (void)signo, (void)arg;
-    loop_stop(loop);
-}
-
-/* Makes a loop that listens, and writes the address that it was given in `name`. */
+/* Makes a loop that listens, and writes the address that it was given in `name`. Every loop hears
+ * a signal, so one stops them all. */
 static int64_t prepare(struct worker *worker, const char *address, bool shared,
                        char name[LOOP_ADDRESS_SIZE]) {
     loop_t *loop = worker->loop = loop_new(NULL);
@@ -59,8 +54,8 @@ static int64_t prepare(struct worker *worker, const char *address, bool shared,
     loop_listen_options options = {.reuse_port = shared, .limits.idle_timeout = 60 * LOOP_SEC};
     loop_id listener = loop_listen(loop, address, &options);
     int64_t result = loop_accept_start(loop, listener, welcome, NULL);
-    if (result >= 0) result = loop_signal(loop, SIGINT, stop, NULL);
-    if (result >= 0) result = loop_signal(loop, SIGTERM, stop, NULL);
+    if (result >= 0) result = loop_stop_on_signal(loop, SIGINT);
+    if (result >= 0) result = loop_stop_on_signal(loop, SIGTERM);
     return result < 0 ? result : loop_local_address(loop, listener, name, LOOP_ADDRESS_SIZE);
 }
 

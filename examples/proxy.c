@@ -28,8 +28,7 @@ static int64_t relay(loop_t *loop, loop_id client, void *arg) {
     int64_t result = loop_stream_limit(loop, server, &limits);
     if (result == 0) {
         loop_future ways[] = {loop_pump(loop, client, server), loop_pump(loop, server, client)};
-        int64_t outcomes[2]; /* a reset fails both ways, and one left unreceived would be logged */
-        result = loop_await(loop, loop_all(loop, ways, 2, outcomes));
+        result = loop_await(loop, loop_all(loop, ways, 2, NULL));
     }
     if (result < 0) {
         loop_cancel(loop, client);
@@ -39,18 +38,13 @@ static int64_t relay(loop_t *loop, loop_id client, void *arg) {
     return loop_close(loop, server);
 }
 
-static void stop(loop_t *loop, int signo, void *arg) {
-    (void)signo, (void)arg;
-    loop_stop(loop);
-}
-
 static int64_t serve(loop_t *loop, void *arg) {
     struct route *route = arg;
     char name[LOOP_ADDRESS_SIZE];
     loop_id listener = loop_listen(loop, route->listen, &(loop_listen_options){.limits = limits});
     int64_t result = loop_local_address(loop, listener, name, sizeof name);
-    if (result >= 0) result = loop_signal(loop, SIGINT, stop, NULL);
-    if (result >= 0) result = loop_signal(loop, SIGTERM, stop, NULL);
+    if (result >= 0) result = loop_stop_on_signal(loop, SIGINT);
+    if (result >= 0) result = loop_stop_on_signal(loop, SIGTERM);
     if (result < 0) return result;
 
     printf("listening on %s\n", name);

@@ -127,20 +127,14 @@ static int64_t answer(loop_t *loop, loop_id client, void *arg) {
     return result;
 }
 
-static void stop(loop_t *loop, int signo, void *arg) {
-    (void)signo;
-    (void)arg;
-    loop_stop(loop);
-}
-
 static int64_t start(loop_t *loop, void *arg) {
     const struct site *site = arg;
     const loop_listen_options options = {.limits.idle_timeout = 60 * LOOP_SEC};
     const loop_id listener = loop_listen(loop, site->address, &options);
     char address[LOOP_ADDRESS_SIZE];
     int64_t result = loop_local_address(loop, listener, address, sizeof address);
-    if (result >= 0) result = loop_signal(loop, SIGINT, stop, NULL);
-    if (result >= 0) result = loop_signal(loop, SIGTERM, stop, NULL);
+    if (result >= 0) result = loop_stop_on_signal(loop, SIGINT);
+    if (result >= 0) result = loop_stop_on_signal(loop, SIGTERM);
     if (result < 0) return result;
 
     printf("listening on %s\n", address);

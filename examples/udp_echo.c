@@ -11,17 +11,12 @@ static void echo(loop_t *loop, loop_id socket, const loop_datagram *datagram, in
     if (!error) loop_udp_reply(loop, socket, datagram->data, datagram->size, datagram);
 }
 
-static void stop(loop_t *loop, int signo, void *arg) {
-    (void)signo, (void)arg;
-    loop_stop(loop);
-}
-
 static int64_t serve(loop_t *loop, const char *address) {
     char name[LOOP_ADDRESS_SIZE];
     loop_id socket = loop_udp_bind(loop, address, NULL);
     int64_t result = loop_udp_receive_start(loop, socket, echo, NULL);
-    if (result >= 0) result = loop_signal(loop, SIGINT, stop, NULL);
-    if (result >= 0) result = loop_signal(loop, SIGTERM, stop, NULL);
+    if (result >= 0) result = loop_stop_on_signal(loop, SIGINT);
+    if (result >= 0) result = loop_stop_on_signal(loop, SIGTERM);
     if (result >= 0) result = loop_local_address(loop, socket, name, sizeof name);
     if (result < 0) return result;
 

@@ -130,8 +130,8 @@ LOOP_FUTURE_API loop_future loop_wait_frame(loop_t *loop);
  *
  * The array of futures may go at once. `results` may be NULL; otherwise it has `count` places,
  * which hold every result, in order, when the combinator settles. Without it, an object that is not
- * the combinator's own result is closed, and such a failure goes to the error handler. An entry
- * that cannot be taken counts as a failure.
+ * the combinator's own result is closed, and any different failure goes to the error handler. An
+ * entry that cannot be taken counts as a failure.
  *
  * When memory runs out they draw on a reserve, enough for 32. Beyond that they interrupt and detach
  * their futures, and give -ENOMEM. */

@@ -105,7 +105,7 @@ static void finish(loop_t *loop, struct join *join) {
         }
         const bool is_permit = (member->object.state & LOOP__HOLDINGS) == LOOP__HOLDS_PERMIT;
         if (results || member == decider || (is_permit && keeps_permits) ||
-            (member->result < 0 && expects_failures)) {
+            (member->result < 0 && (expects_failures || member->result == outcome))) {
             loop__future_free(loop, member);
         } else {
             loop__future_discard(loop, member, "a member of a combinator");

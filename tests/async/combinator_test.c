@@ -99,6 +99,12 @@ static void an_entry_that_cannot_be_taken_counts_as_a_failure(void **state) {
     assert_results(results, -ECANCELED, -EALREADY, -ENOENT, -ECANCELED);
 }
 
+static void a_failure_that_repeats_the_result_is_not_reported(void **state) {
+    const loop_future twins[] = {loop_settled(*state, -EIO), loop_settled(*state, -EIO)};
+    assert_gives(*state, loop_all(*state, twins, 2, NULL), -EIO);
+    assert_int_equal(reports.count, 0);
+}
+
 static void a_failure_that_a_combinator_drops_is_reported(void **state) {
     loop_t *loop = *state;
     loop_future futures[] = {after(loop, 10, -EIO), stubborn(loop, 20, -EPIPE), pending(loop)};
@@ -226,6 +232,7 @@ int main(void) {
         ASYNC_TEST(no_futures_is_a_success_for_all_and_an_error_for_a_race),
         ASYNC_TEST(an_interrupt_goes_to_every_future_and_waits_for_them),
         ASYNC_TEST(an_entry_that_cannot_be_taken_counts_as_a_failure),
+        ASYNC_TEST(a_failure_that_repeats_the_result_is_not_reported),
         ASYNC_TEST(a_failure_that_a_combinator_drops_is_reported),
         ASYNC_TEST(a_permit_that_loses_a_race_goes_back_unless_the_results_show_it),
         ASYNC_TEST(a_permit_goes_with_the_result_through_race_any_and_timeout),

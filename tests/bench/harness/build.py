@@ -14,7 +14,7 @@ ROOT = BENCH.parent.parent
 
 CONDA_PACKAGES = ["libuv", "libev", "libevent", "asio", "libboost-devel"]
 DEBIAN_PACKAGES = ["libuv1-dev", "libev-dev", "libevent-dev", "libasio-dev", "libboost-context-dev"]
-TOOLS = {"cmake": "cmake", "c++": "g++", "strace": "strace", "node": "nodejs"}
+TOOLS = {"cmake": "cmake", "c++": "g++", "strace": "strace", "node": "nodejs", "wrk": "wrk"}
 
 
 class Failure(Exception):
