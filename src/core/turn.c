@@ -36,14 +36,16 @@ static void flush_layers(loop_t *loop) {
 
 /* Steps 2 to 4. What a stop leaves behind stays where it is, so they can be run again. */
 static bool dispatch(loop_t *loop) {
-    if (!(loop->attention & LOOP__HAS_FRAMES)) {
-        loop->frame_overran = false;
-    } else if (!loop->frame_overran && !loop__frames_run(loop)) {
+    if (loop->attention & LOOP__HAS_FRAMES && !loop->frame_overran && !loop__frames_run(loop)) {
         return false;
     }
-    return loop__tasks_run(loop) && loop__watchers_run(loop) &&
-           (!loop->signals_due || loop__signals_run(loop)) &&
-           (!loop->agenda || loop__timers_run(loop));
+    const bool finished = loop__tasks_run(loop) && loop__watchers_run(loop) &&
+                          (!loop->signals_due || loop__signals_run(loop)) &&
+                          (!loop->agenda || loop__timers_run(loop));
+
+    /* A callback that leaves no request behind gets through without loop__attend seeing it. */
+    if (finished && !(loop->attention & LOOP__HAS_FRAMES)) loop->frame_overran = false;
+    return finished;
 }
 
 /* Whether this turn has a callback other than a frame's. */

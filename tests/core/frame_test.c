@@ -167,6 +167,20 @@ static void frames_that_use_up_every_budget_let_one_other_callback_through_each(
     assert_order("a b task a b task a b task a b task");
 }
 
+static void a_callback_that_cancels_the_last_request_has_got_through(void **state) {
+    loop_t *loop = *state;
+    assert_ok(loop_frame(loop, stop_loop, NULL));
+    assert_int_equal(loop_run(loop), 0);
+    loop_id request = assert_ok(loop_frame(loop, never_called, NULL));
+    assert_ok(loop_task(loop, cancel_target, &request));
+    assert_int_equal(loop_run_once(loop, 0), 0);
+
+    assert_ok(loop_at(loop, 2 * (LOOP_SEC / 60), note_arg, "timer"));
+    assert_ok(loop_frame(loop, note_arg, "frame"));
+    assert_int_equal(loop_run(loop), 0);
+    assert_order("frame timer");
+}
+
 static void chain_tasks(loop_t *loop, void *arg) {
     note(arg);
     assert_ok(loop_task(loop, chain_tasks, arg));
@@ -194,6 +208,7 @@ int main(void) {
         LOOPLESS_TEST(slow_frames_let_one_other_callback_through_each),
         LOOPLESS_TEST(a_request_does_not_join_a_frame_that_is_already_late),
         LOOPLESS_TEST(frames_that_use_up_every_budget_let_one_other_callback_through_each),
+        VIRTUAL_TIME_TEST(a_callback_that_cancels_the_last_request_has_got_through),
         LOOPLESS_TEST(slow_frames_and_a_chain_of_tasks_take_turns),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
