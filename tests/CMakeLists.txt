@@ -78,6 +78,8 @@ foreach(source ${programs})
     endforeach()
 endforeach()
 
+add_subdirectory(inspect)
+
 # The soak takes too long for CTest, so it is built only by name.
 add_executable(soak EXCLUDE_FROM_ALL soak/soak.c soak/echo.c soak/clients.c)
 loop_set_dialect(soak)

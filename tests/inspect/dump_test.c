@@ -1,0 +1,165 @@
+/* The dump of what keeps a loop alive. */
+#include "inspect/written.h"
+
+#include <loop/coroutine.h>
+#include <loop/pool.h>
+#include <loop/sync.h>
+
+#include <signal.h>
+
+static void an_idle_loop_has_nothing(void **state) {
+    loop_t *loop = *state;
+    assert_ok(loop_before_wait(loop, never_called, NULL));
+    assert_ok(loop_keep_alive(loop, loop_after(loop, 1, never_called, NULL), false));
+    assert_ok(loop_watch(loop, open_pipe().reader, 0, never_ready, NULL));
+    assert_string_equal(dump_of(loop, 0), "Nothing keeps the loop alive.\n");
+}
+
+static void each_object_has_its_kind_label_and_particulars(void **state) {
+    loop_t *loop = *state;
+    const int fd = open_socket_pair().reader;
+    assert_ok(loop_label(loop, loop_every(loop, 1500 * LOOP_MS, never_called, NULL), "tick"));
+    assert_ok(loop_label(loop, loop_after(loop, LOOP_FOREVER, never_called, NULL), "parked"));
+    assert_ok(loop_label(loop, loop_at(loop, -1, never_called, NULL), "late"));
+    assert_ok(
+        loop_label(loop, loop_watch(loop, fd, LOOP_READ | LOOP_WRITE, never_ready, NULL), "peer"));
+    assert_ok(loop_label(loop, loop_signal(loop, SIGHUP, note_signal, NULL), "reload"));
+    assert_ok(loop_label(loop, loop_frame(loop, never_called, NULL), "draw"));
+
+    char expected[512];
+    snprintf(expected, sizeof expected,
+             "6 things keep the loop alive:\n"
+             "  timer \"tick\", due in 1.5 s, every 1.5 s\n"
+             "  timer \"parked\", never due\n"
+             "  timer \"late\", due now\n"
+             "  watcher \"peer\", fd %d for reading and writing\n"
+             "  signal \"reload\", signal 1\n"
+             "  frame \"draw\", due in 16.6 ms\n",
+             fd);
+    assert_string_equal(dump_of(loop, 6), expected);
+}
+
+static void queues_posts_and_senders_are_counted(void **state) {
+    loop_t *loop = *state;
+    loop_sender *sender = loop_sender_new(loop, true);
+    for (int i = 0; i < 1000; i++) assert_ok(loop_task(loop, do_nothing, NULL));
+    assert_ok(loop_microtask(loop, do_nothing, NULL));
+    for (int i = 0; i < 2; i++) assert_ok(loop_post(sender, do_nothing, NULL));
+    assert_string_equal(dump_of(loop, 1004), "1004 things keep the loop alive:\n"
+                                             "  1000 tasks\n"
+                                             "  1 microtask\n"
+                                             "  2 posts\n"
+                                             "  1 sender with keep_alive\n");
+    loop_sender_free(sender);
+    assert_int_equal(loop_run(loop), 0);
+    assert_contains(dump_of(loop, 0), "Nothing");
+}
+
+static int64_t await_arg(loop_t *loop, void *future) {
+    return loop_await(loop, *(loop_future *)future);
+}
+
+static void ignore_result(loop_t *loop, int64_t result, void *arg) {}
+
+static void a_deadlock_shows_who_waits_for_what(void **state) {
+    loop_t *loop = *state;
+    loop_future reply = loop_promise(loop, NULL, NULL);
+    loop_future inner = loop_spawn(loop, await_arg, &reply);
+    const loop_future outer = loop_spawn(loop, await_arg, &inner);
+    assert_ok(loop_label(loop, reply.id, "reply"));
+    assert_ok(loop_label(loop, inner.id, "inner"));
+    assert_ok(loop_label(loop, outer.id, "outer"));
+    assert_ok(LOOP_LABEL_FUNCTION(loop, ignore_result));
+    assert_ok(loop_then(loop, outer, ignore_result, NULL));
+    assert_int_equal(loop_run(loop), 0);
+    assert_string_equal(dump_of(loop, 0), "Nothing keeps the loop alive.\n"
+                                          "3 wait without keeping it alive:\n"
+                                          "  future \"reply\", a promise\n"
+                                          "  coroutine \"inner\"\n"
+                                          "    awaits future \"reply\", a promise\n"
+                                          "  coroutine \"outer\", then \"ignore_result\"\n"
+                                          "    awaits coroutine \"inner\"\n");
+}
+
+static void combinators_and_groups_list_their_pending_members(void **state) {
+    loop_t *loop = *state;
+    const loop_future members[] = {
+        loop_settled(loop, 1), loop_sleep(loop, 2 * LOOP_SEC),
+        loop_timeout(loop, loop_event_wait(loop, loop_event_new(loop)), 3 * LOOP_SEC)};
+    const loop_id group = loop_group_new(loop);
+    assert_ok(loop_group_add(loop, group, loop_all(loop, members, COUNT_OF(members), NULL)));
+    assert_ok(loop_detach(loop, loop_group_join(loop, group)));
+    assert_int_equal(loop_run_once(loop, 0), 1);
+
+    const char *dump = dump_of(loop, 2);
+    assert_contains(dump, "  future \"sleep\", due in 2 s\n");
+    assert_contains(dump, "  future \"an operation with a timeout\", due in 3 s\n"
+                          "    awaits future \"waiting for an event\"\n");
+    assert_contains(dump, "  future \"loop_all\"\n"
+                          "    awaits future \"sleep\"\n"
+                          "    awaits future \"an operation with a timeout\"\n");
+    assert_contains(dump, "  group\n    awaits future \"loop_all\"\n");
+    assert_contains(dump, "  future \"a group\"\n    awaits group\n");
+}
+
+static int64_t await_byte(void *fd) {
+    await_readable(*(int *)fd);
+    return 0;
+}
+
+static void a_job_and_a_wait_for_a_descriptor_each_show_once(void **state) {
+    loop_t *loop = *state;
+    struct pair pipe = open_pipe();
+    assert_ok(LOOP_LABEL_FUNCTION(loop, await_byte));
+    assert_ok(loop_detach(loop, loop_job(loop, await_byte, &pipe.reader)));
+    assert_ok(loop_detach(loop, loop_wait_fd(loop, pipe.reader, LOOP_READ)));
+    char expected[256];
+    snprintf(expected, sizeof expected,
+             "2 things keep the loop alive:\n"
+             "  job \"await_byte\"\n"
+             "  future \"waiting for a descriptor\", fd %d for reading\n",
+             pipe.reader);
+    const char *dump = dump_of(loop, 2);
+    put_byte(pipe.writer);
+    assert_int_equal(loop_run(loop), 0);
+    assert_string_equal(dump, expected);
+}
+
+static void a_label_cannot_forge_a_line_or_drive_the_terminal(void **state) {
+    loop_t *loop = *state;
+    assert_ok(loop_label(loop, loop_after(loop, 1, never_called, NULL),
+                         "é\"\\\n\033[2J\302\233\377\300\257\355\240\200\342\202"));
+    assert_contains(dump_of(loop, 1), "timer \"é\\\"\\\\\\u000a\\u001b[2J\\u009b\\xff\\xc0\\xaf"
+                                      "\\xed\\xa0\\x80\\xe2\\x82\", due in 1 ns\n");
+}
+
+static void it_works_when_memory_has_run_out(void **state) {
+    loop_t *loop = *state;
+    assert_ok(loop_after(loop, 1, never_called, NULL));
+    fail_allocation(1, FAIL_FOR_GOOD);
+    assert_contains(dump_of(loop, 1), "1 thing keeps the loop alive:\n  timer \"");
+}
+
+static void a_failed_write_is_an_error_and_no_signal(void **state) {
+    loop_t *loop = *state;
+    const struct pair pipe = open_pipe();
+    close_now(pipe.reader);
+    assert_int_equal(loop_dump(loop, pipe.writer), -EPIPE);
+    assert_int_equal(loop_dump(loop, -1), -EBADF);
+    assert_int_equal(loop_dump(NULL, STDERR_FILENO), -EINVAL);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        VIRTUAL_TIME_TEST(an_idle_loop_has_nothing),
+        VIRTUAL_TIME_TEST(each_object_has_its_kind_label_and_particulars),
+        VIRTUAL_TIME_TEST(queues_posts_and_senders_are_counted),
+        VIRTUAL_TIME_TEST(a_deadlock_shows_who_waits_for_what),
+        VIRTUAL_TIME_TEST(combinators_and_groups_list_their_pending_members),
+        VIRTUAL_TIME_TEST(a_job_and_a_wait_for_a_descriptor_each_show_once),
+        VIRTUAL_TIME_TEST(a_label_cannot_forge_a_line_or_drive_the_terminal),
+        VIRTUAL_TIME_TEST(it_works_when_memory_has_run_out),
+        VIRTUAL_TIME_TEST(a_failed_write_is_an_error_and_no_signal),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
