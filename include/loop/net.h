@@ -43,7 +43,7 @@ typedef struct loop_listen_options {
     int backlog;
 
     /* Lets other listeners that also ask for this share the port, as with a loop for each thread.
-     * Linux and FreeBSD spread connections among them. On a Unix socket it is -EINVAL. */
+     * Linux and FreeBSD spread connections among them. On a Unix socket it is -ENOTSUP. */
     bool reuse_port;
 
     /* A socket file's permissions, such as 0660. By default the umask decides. An abstract name

@@ -113,7 +113,8 @@ int loop__interface_index(const char *name) {
     errno = 0;
     const unsigned index = strlen(name) < IF_NAMESIZE ? if_nametoindex(name) : 0;
     if (index > 0) return (int)index;
-    return errno == EMFILE || errno == ENFILE ? -errno : -ENODEV;
+    return errno == EMFILE || errno == ENFILE || errno == ENOMEM || errno == ENOBUFS ? -errno
+                                                                                     : -ENODEV;
 }
 
 static int parse_path(loop_address *address, const char *path) {

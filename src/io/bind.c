@@ -6,15 +6,17 @@
 #include <unistd.h>
 
 /* A datagram socket asks, because any socket that is bound to the file then gives EPROTOTYPE. So a
- * live server sees no connection, and is not taken for dead while its backlog is full. */
-static bool is_stale(const loop_address *address) {
+ * live server sees no connection, and is not taken for dead while its backlog is full. Gives 0 if
+ * the file is stale. */
+static int check_stale(const loop_address *address) {
     struct stat file;
-    if (lstat(address->local.sun_path, &file) < 0 || !S_ISSOCK(file.st_mode)) return false;
+    if (lstat(address->local.sun_path, &file) < 0) return errno == ENOENT ? -EADDRINUSE : -errno;
+    if (!S_ISSOCK(file.st_mode)) return -EADDRINUSE;
     const int probe = loop__open_socket(AF_UNIX, SOCK_DGRAM);
-    if (probe < 0) return false;
+    if (probe < 0) return probe;
     const bool refused = connect(probe, &address->any, address->size) < 0 && errno == ECONNREFUSED;
     close(probe);
-    return refused;
+    return refused ? 0 : -EADDRINUSE;
 }
 
 static int try_bind(int fd, const loop_address *address) {
@@ -22,8 +24,10 @@ static int try_bind(int fd, const loop_address *address) {
 }
 
 static int bind_path(int fd, const loop_address *address) {
-    const int result = try_bind(fd, address);
-    if (result != -EADDRINUSE || !is_stale(address)) return result;
+    int result = try_bind(fd, address);
+    if (result != -EADDRINUSE) return result;
+    result = check_stale(address);
+    if (result < 0) return result;
     if (unlink(address->local.sun_path) < 0 && errno != ENOENT) return -errno;
     return try_bind(fd, address);
 }

@@ -34,8 +34,11 @@ static int close_listener(loop_t *loop, struct loop__object *object) {
     return loop_cancel(loop, loop__id_of(object));
 }
 
-const struct loop__kind loop__listener_kind = {
-    .name = "listener", .wind_down = loop__socket_wind_down, .end = end, .close = close_listener};
+const struct loop__kind loop__listener_kind = {.name = "listener",
+                                               .wind_down = loop__socket_wind_down,
+                                               .end = end,
+                                               .close = close_listener,
+                                               .describe = loop__socket_describe};
 
 static const char *path_of(const loop_address *address) {
     return loop__is_local(address) ? address->local.sun_path : "";
@@ -99,10 +102,7 @@ static int start(int fd, const loop_address *address, const loop_listen_options 
 }
 
 static bool are_valid(const loop_listen_options *options, const loop_address *address) {
-    if (loop__is_local(address) &&
-        (options->reuse_port || (options->file_mode && !path_of(address)[0]))) {
-        return false;
-    }
+    if (loop__is_local(address) && options->file_mode && !path_of(address)[0]) return false;
     return options->backlog >= 0 && options->file_mode <= (S_IRWXU | S_IRWXG | S_IRWXO) &&
            loop__is_unused(options->reserved, sizeof options->reserved) &&
            loop__is_unused(options->limits.reserved, sizeof options->limits.reserved);
@@ -117,6 +117,7 @@ loop_id loop_listen(loop_t *loop, const char *address, const loop_listen_options
     if (result == 0) result = loop__parse_numeric(&target, address, SOCK_STREAM, &bound);
     if (result < 0) return result;
     if (!are_valid(options, &bound)) return -EINVAL;
+    if (options->reuse_port && loop__is_local(&bound)) return -ENOTSUP;
 
     const struct loop__binding binding = {
         .type = SOCK_STREAM, .reuse_address = true, .reuse_port = options->reuse_port};

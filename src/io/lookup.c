@@ -31,7 +31,9 @@ static void give_addresses(loop_t *loop, struct loop__job *job) {
 }
 
 static const struct loop__job_type forward_type = {
-    .operation = {.name = "a name look-up", .interrupt = loop__job_interrupt},
+    .operation = {.name = "a name look-up",
+                  .interrupt = loop__job_interrupt,
+                  .describe = loop__job_describe},
     .lane = LOOP_LANE_LOOKUPS,
     .work = find_addresses,
     .finish = give_addresses,
@@ -90,7 +92,9 @@ static void give_name(loop_t *loop, struct loop__job *job) {
 }
 
 static const struct loop__job_type reverse_type = {
-    .operation = {.name = "a reverse look-up", .interrupt = loop__job_interrupt},
+    .operation = {.name = "a reverse look-up",
+                  .interrupt = loop__job_interrupt,
+                  .describe = loop__job_describe},
     .lane = LOOP_LANE_LOOKUPS,
     .work = find_name,
     .finish = give_name,

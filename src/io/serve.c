@@ -110,8 +110,22 @@ static struct loop__future *interrupt(loop_t *loop, struct loop__future *future)
     return NULL;
 }
 
+static void describe(const loop_t *loop, const struct loop__future *future,
+                     struct loop__description *description) {
+    (void)loop;
+    const struct server *server = future->data;
+    if (!description->on_awaited) return;
+    if (server->socket) loop__describe_awaited(description, &server->socket->object);
+    for (struct loop__link *link = server->connections.next; link != &server->connections;
+         link = link->next) {
+        loop__describe_awaited(description,
+                               &LOOP__OWNER(link, struct connection, link)->coroutine->object);
+    }
+}
+
 loop_future loop_serve(loop_t *loop, loop_id listener, loop_serve_fn *fn, void *arg) {
-    static const struct loop__operation operation = {.name = "serving", .interrupt = interrupt};
+    static const struct loop__operation operation = {
+        .name = "serving", .interrupt = interrupt, .describe = describe};
     struct loop__future *future = NULL;
     const int result =
         fn ? loop__socket_begin(loop, listener, &loop__listener_kind, &operation, &future)

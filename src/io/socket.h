@@ -34,6 +34,13 @@ struct loop__socket {
     struct loop__pace pace;
 };
 
+static inline void loop__socket_describe(const loop_t *loop, const struct loop__object *object,
+                                         struct loop__description *description) {
+    (void)loop;
+    description->fn = object->layer_fn;
+    loop__watcher_describe(((const struct loop__socket *)object)->watcher, description);
+}
+
 static inline void loop__pace_ready(struct loop__pace *pace) {
     enum { LARGEST_BATCH = 64 };
     if (pace->calm > 0) {

@@ -47,8 +47,11 @@ static int close_udp(loop_t *loop, struct loop__object *object) {
     return 0;
 }
 
-const struct loop__kind loop__udp_kind = {
-    .name = "UDP socket", .wind_down = loop__socket_wind_down, .end = end, .close = close_udp};
+const struct loop__kind loop__udp_kind = {.name = "UDP socket",
+                                          .wind_down = loop__socket_wind_down,
+                                          .end = end,
+                                          .close = close_udp,
+                                          .describe = loop__socket_describe};
 
 /* ---- Its turn ---- */
 

@@ -101,6 +101,7 @@ static void a_port_is_shared_only_on_request(void **state) {
     assert_int_equal(loop_listen(loop, local_of(loop, listen_locally(loop)), NULL), -EADDRINUSE);
     const loop_id first = assert_ok(loop_listen(loop, "127.0.0.1:0", &shared));
     assert_ok(loop_listen(loop, local_of(loop, first), &shared));
+    assert_int_equal(loop_listen(loop, unix_address, &shared), -ENOTSUP);
     assert_int_equal(loop_listen(loop, local_of(loop, first), NULL), -EADDRINUSE);
 }
 
@@ -243,11 +244,8 @@ static void misuse_is_refused(void **state) {
     const loop_id listener = listen_locally(loop), timer = loop_after(loop, 0, do_nothing, NULL);
     assert_int_equal(loop_listen(NULL, ":0", NULL), -EINVAL);
     assert_int_equal(loop_connect(NULL, ":1").id, -EINVAL);
-    const loop_listen_options bad[] = {{.backlog = -1},
-                                       {.reserved[3] = 1},
-                                       {.limits.reserved[0] = 1},
-                                       {.file_mode = 01000},
-                                       {.reuse_port = true}};
+    const loop_listen_options bad[] = {
+        {.backlog = -1}, {.reserved[3] = 1}, {.limits.reserved[0] = 1}, {.file_mode = 01000}};
     for (size_t i = 0; i < COUNT_OF(bad); i++) {
         assert_int_equal(loop_listen(loop, unix_address, &bad[i]), -EINVAL);
     }
