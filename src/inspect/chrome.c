@@ -251,7 +251,8 @@ static void put_inherited(const struct writer *writer) {
     size_t number = 0;
     for (struct loop__object *object = NULL; (object = loop__slots_next(&loop->slots, &number));) {
         if (!(object->flags & LOOP__FOLLOWED) || find(writer, loop__id_of(object))) continue;
-        const struct loop__description description = loop__describe(loop, object);
+        struct loop__description description;
+        loop__describe(loop, object, &description);
         const struct loop__milestone beginning = loop__beginning_of(loop, object, &description, 0);
         put_beginning(writer, &beginning, true);
     }

@@ -76,14 +76,16 @@ static void put_details(struct dump *dump, const struct loop__description *descr
 
 static void put_awaited(void *context, const struct loop__object *awaited) {
     struct dump *dump = context;
-    const struct loop__description description = loop__describe(dump->loop, awaited);
+    struct loop__description description;
+    loop__describe(dump->loop, awaited, &description);
     loop__put(&dump->out, "    awaits ");
     put_title(dump, awaited, &description);
     loop__put(&dump->out, "\n");
 }
 
 static void put_object(struct dump *dump, const struct loop__object *object) {
-    const struct loop__description description = loop__describe(dump->loop, object);
+    struct loop__description description;
+    loop__describe(dump->loop, object, &description);
     loop__put(&dump->out, "  ");
     put_title(dump, object, &description);
     put_details(dump, &description);
@@ -107,9 +109,10 @@ static void note_awaited(void *awaits, const struct loop__object *awaited) {
 
 static bool only_waits(const loop_t *loop, const struct loop__object *object) {
     if (loop__is_work(object)) return false;
-    bool awaits = loop__describe(loop, object).activity != NULL;
-    if (!awaits) loop__each_awaited(loop, object, note_awaited, &awaits);
-    return awaits;
+    struct loop__description description;
+    bool awaits = false;
+    loop__ask(loop, object, &description, note_awaited, &awaits);
+    return awaits || description.activity;
 }
 
 /* Gives how many objects pass the filter. It lists them too, unless `dump` is NULL. */

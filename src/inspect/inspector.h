@@ -48,6 +48,7 @@ struct loop__inspector {
     struct loop__step step; /* the latest */
     const void *step_arg;   /* its object's */
     bool step_may_await;
+    bool timer_at_hand;   /* the step was a timer's, and the next timer is sorted and due */
     loop_ns last_reading; /* the end of the step before, or 0 if time has passed since */
 
     /* The microtasks that have run in a row. */
@@ -95,15 +96,36 @@ void loop__steps_reset(loop_t *loop, struct loop__inspector *inspector);
 /* The loop is about to wait or to return. */
 void loop__steps_rest(loop_t *loop, struct loop__inspector *inspector);
 
-/* ---- subject.c ---- */
+/* ---- What an object that has a tag says of itself ---- */
 
-/* What an object that has a tag says of itself. */
-struct loop__description loop__describe(const loop_t *loop, const struct loop__object *object);
+/* Copying this is several times faster than the string instruction that would zero one. */
+extern const struct loop__description loop__blank_description;
 
-/* Tells `visit` of each object that it waits for. */
-void loop__each_awaited(const loop_t *loop, const struct loop__object *object,
-                        void (*visit)(void *context, const struct loop__object *awaited),
-                        void *context);
+/* Tells `visit`, unless that is NULL, of each object that this one waits for. */
+static LOOP__FAST void loop__ask(const loop_t *loop, const struct loop__object *object,
+                                 struct loop__description *description,
+                                 void (*visit)(void *context, const struct loop__object *awaited),
+                                 void *context) {
+    const struct loop__kind *kind = loop->kinds[object->tag];
+    *description = loop__blank_description;
+    description->kind = kind->name;
+    description->on_awaited = visit;
+    description->context = context;
+    if (kind->describe) kind->describe(loop, object, description);
+}
+
+static LOOP__FAST void loop__describe(const loop_t *loop, const struct loop__object *object,
+                                      struct loop__description *description) {
+    loop__ask(loop, object, description, NULL, NULL);
+}
+
+static inline void loop__each_awaited(const loop_t *loop, const struct loop__object *object,
+                                      void (*visit)(void *context,
+                                                    const struct loop__object *awaited),
+                                      void *context) {
+    struct loop__description description;
+    loop__ask(loop, object, &description, visit, context);
+}
 
 static inline struct loop__subject loop__subject_of(const struct loop__object *object,
                                                     const struct loop__description *description) {

@@ -37,7 +37,7 @@ void loop__labels_free(struct loop__labels *labels);
 /* Gives the label of a subject's object or else of its function, or NULL. */
 const char *loop__label_of(const struct loop__labels *labels, const struct loop__subject *subject);
 
-/* ---- subject.c ---- */
+/* ---- names.c ---- */
 
 /* Gives the subject's label, or if it has none, what loop__plain_name does. */
 const char *loop__name_of(const struct loop__labels *labels, const struct loop__subject *subject,

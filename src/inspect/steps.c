@@ -1,4 +1,5 @@
 /* The observer: cuts the loop's time into steps, and says whose each one is. */
+#include "core/agenda.h"
 #include "inspect/trace.h"
 
 /* The kind of a step that has not been seen to call the program. */
@@ -33,7 +34,7 @@ static inline void open_step(struct loop__inspector *inspector, enum loop__phase
     inspector->step.awaited = 0;
     inspector->step.type = (uint8_t)type;
     inspector->step_arg = NULL;
-    inspector->step_may_await = false;
+    inspector->step_may_await = inspector->timer_at_hand = false;
 }
 
 static LOOP__FAST void take_census(const loop_t *loop, struct loop__inspector *inspector,
@@ -98,7 +99,8 @@ static void identify(const loop_t *loop, struct loop__inspector *inspector,
     }
     if (!object->tag) return;
 
-    struct loop__description description = loop__describe(loop, object);
+    struct loop__description description;
+    loop__describe(loop, object, &description);
     if (occasion == LOOP__FOR_FRAME) inspector->step.lateness = now - description.deadline;
     if (description.settled) {
         description.kind = "then";
@@ -130,12 +132,14 @@ static inline void take_entry(const loop_t *loop, struct loop__inspector *inspec
     inspector->step.subject.fn = (void (*)(void))fn;
 }
 
-/* Nothing takes any time between two entries of a queue, so one reading of the clock serves both.
- * The first task after the mark follows the timers, which may have had much to sort. */
+/* Between most callbacks the loop does next to nothing, so one reading of the clock serves both.
+ * But it may have many timers to sort, before one of them or before the first task after the mark.
+ */
 static inline loop_ns start_of(const loop_t *loop, const struct loop__inspector *inspector,
                                enum loop__occasion occasion) {
     const bool follows_at_once =
-        occasion == LOOP__FOR_MICROTASK ||
+        occasion == LOOP__FOR_MICROTASK || occasion == LOOP__FOR_WATCHER ||
+        (occasion == LOOP__FOR_TIMER && inspector->timer_at_hand) ||
         (occasion == LOOP__FOR_TASK && loop__queue_before_mark(&loop->tasks));
     return follows_at_once && inspector->last_reading ? inspector->last_reading
                                                       : loop__step_clock(loop);
@@ -174,6 +178,10 @@ static void end(loop_t *loop) {
     struct loop__inspector *inspector = inspector_of(loop);
     if (inspector->phase != LOOP__CALLING) return;
     if (inspector->step_may_await && inspector->recording) note_suspension(loop, &inspector->step);
+    if (inspector->step.type == LOOP__FOR_TIMER) {
+        const struct loop__alarm *next = loop__near_first(&loop->agenda->near);
+        inspector->timer_at_hand = next && next->deadline <= loop->due;
+    }
     close_step(loop, inspector);
     if (inspector->watchdog && loop__queue_empty(&loop->microtasks)) {
         loop__watchdog_show(loop, inspector, false);
@@ -188,11 +196,11 @@ static void made(loop_t *loop, const struct loop__object *slot) {
     if (inspector->recording) loop__trace_made(inspector->trace, slot);
 }
 
-static void stop_waiting(const struct loop__inspector *inspector, struct loop__object *object,
-                         struct loop__subject subject) {
+static LOOP__FAST void stop_waiting(const struct loop__inspector *inspector,
+                                    struct loop__object *object, struct loop__subject subject) {
     if (!inspector->recording || !(object->flags & LOOP__FOLLOWED)) return;
     object->flags &= (uint8_t)~LOOP__FOLLOWED;
-    loop__trace_ended(inspector->trace, &subject, inspector->step.start);
+    loop__trace_ended(inspector->trace, subject, inspector->step.start);
 }
 
 /* A callback of the library's own goes by the operation that it completes. */

@@ -12,9 +12,10 @@ void loop__trace_made(struct loop__trace *trace, const struct loop__object *slot
     if (trace->newborn_count <= trace->capacity) trace->newborn_count++;
 }
 
-struct loop__milestone loop__beginning_of(const loop_t *loop, const struct loop__object *object,
-                                          const struct loop__description *description,
-                                          loop_ns time) {
+LOOP__FAST struct loop__milestone loop__beginning_of(const loop_t *loop,
+                                                     const struct loop__object *object,
+                                                     const struct loop__description *description,
+                                                     loop_ns time) {
     loop_ns deadline = description->deadline < LOOP_FOREVER ? description->deadline : LOOP__NO_TIME;
     if (deadline != LOOP__NO_TIME && loop->virtual_time) deadline += loop__monotonic();
     return (struct loop__milestone){.type = LOOP__BEGAN,
@@ -30,7 +31,8 @@ struct loop__milestone loop__beginning_of(const loop_t *loop, const struct loop_
 static void greet(const loop_t *loop, struct loop__trace *trace, struct loop__object *object,
                   loop_ns time) {
     if (!object || object->flags & (LOOP__FOLLOWED | LOOP__EXEMPT)) return;
-    const struct loop__description description = loop__describe(loop, object);
+    struct loop__description description;
+    loop__describe(loop, object, &description);
     if (description.settled) return;
     object->flags |= LOOP__FOLLOWED;
     loop__trace_append(trace)->milestone = loop__beginning_of(loop, object, &description, time);
@@ -49,15 +51,6 @@ void loop__trace_greet(const loop_t *loop, struct loop__trace *trace, loop_ns ti
         }
     }
     trace->newborn_count = 0;
-}
-
-void loop__trace_ended(struct loop__trace *trace, const struct loop__subject *subject,
-                       loop_ns time) {
-    loop__trace_append(trace)->milestone = (struct loop__milestone){.type = LOOP__ENDED,
-                                                                    .subject = *subject,
-                                                                    .time = time,
-                                                                    .deadline = LOOP__NO_TIME,
-                                                                    .fd = -1};
 }
 
 /* ---- Starting and stopping ---- */

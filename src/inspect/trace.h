@@ -63,8 +63,6 @@ static inline union loop__event *loop__trace_append(struct loop__trace *trace) {
 int loop__trace_find(const loop_t *loop, struct loop__inspector **inspector);
 
 void loop__trace_made(struct loop__trace *trace, const struct loop__object *slot);
-void loop__trace_ended(struct loop__trace *trace, const struct loop__subject *subject,
-                       loop_ns time);
 
 /* Records the beginnings of the newborn. */
 void loop__trace_greet(const loop_t *loop, struct loop__trace *trace, loop_ns time);
@@ -73,6 +71,12 @@ static inline void loop__trace_step(const loop_t *loop, struct loop__trace *trac
                                     const struct loop__step *step) {
     if (trace->newborn_count > 0) loop__trace_greet(loop, trace, step->start);
     loop__trace_append(trace)->step = *step;
+}
+
+static LOOP__FAST void loop__trace_ended(struct loop__trace *trace, struct loop__subject subject,
+                                         loop_ns time) {
+    loop__trace_append(trace)->milestone = (struct loop__milestone){
+        .type = LOOP__ENDED, .subject = subject, .time = time, .deadline = LOOP__NO_TIME, .fd = -1};
 }
 
 struct loop__milestone loop__beginning_of(const loop_t *loop, const struct loop__object *object,

@@ -1,4 +1,4 @@
-/* Asks objects what they are, and finds names for them. */
+/* Finds names for what has run or waits. */
 #include "inspect/inspector.h"
 
 #include <dlfcn.h>
@@ -6,28 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 
-static struct loop__description ask(const loop_t *loop, const struct loop__object *object,
-                                    void (*visit)(void *, const struct loop__object *),
-                                    void *context) {
-    const struct loop__kind *kind = loop->kinds[object->tag];
-    struct loop__description description = {.kind = kind->name,
-                                            .deadline = LOOP__NO_TIME,
-                                            .fd = -1,
-                                            .on_awaited = visit,
-                                            .context = context};
-    if (kind->describe) kind->describe(loop, object, &description);
-    return description;
-}
-
-struct loop__description loop__describe(const loop_t *loop, const struct loop__object *object) {
-    return ask(loop, object, NULL, NULL);
-}
-
-void loop__each_awaited(const loop_t *loop, const struct loop__object *object,
-                        void (*visit)(void *context, const struct loop__object *awaited),
-                        void *context) {
-    ask(loop, object, visit, context);
-}
+const struct loop__description loop__blank_description = {.deadline = LOOP__NO_TIME, .fd = -1};
 
 /* Some systems' dladdr gives the nearest symbol, which for a static function is another's. */
 static void name_function(void (*fn)(void), struct loop__name *name) {
