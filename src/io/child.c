@@ -28,7 +28,10 @@ struct children {
 /* ---- The system ---- */
 
 static int wait_by_pid(const struct loop__child *child, siginfo_t *info, int flags) {
-    return waitid(P_PID, (id_t)child->pid, info, WEXITED | WNOHANG | flags) < 0 ? -errno : 0;
+    while (waitid(P_PID, (id_t)child->pid, info, WEXITED | WNOHANG | flags) < 0) {
+        if (errno != EINTR) return -errno;
+    }
+    return 0;
 }
 
 /* Gives the status, RUNNING, or -ECHILD if the host has taken it. */
@@ -36,7 +39,7 @@ static int reap(struct loop__child *child) {
     siginfo_t info = {0};
     int result = child->handle < 0 ? -ENOSYS : loop__handle_reap(child->handle, &info);
     if (result == -ENOSYS) result = wait_by_pid(child, &info, 0);
-    if (result == -EINTR || (result == 0 && info.si_code == 0)) return RUNNING;
+    if (result == 0 && info.si_code == 0) return RUNNING;
     child->reaped = true;
     if (result < 0) return result;
     return info.si_code == CLD_EXITED ? info.si_status & 0xff : LOOP_SIGNALED + info.si_status;

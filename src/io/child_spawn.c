@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -25,21 +26,48 @@ static const char *find_variable(const char *const *list, const char *variable) 
     return NULL;
 }
 
+/* A variable's place in its list. */
+typedef const char *const *place;
+
+static int by_name(const void *a, const void *b) {
+    const char *first = **(const place *)a, *second = **(const place *)b;
+    const size_t length = strcspn(first, "="), other = strcspn(second, "=");
+    return length == other ? memcmp(first, second, length) : length < other ? -1 : 1;
+}
+
+/* Gives how many are left once each name has only its last place, sorted by name. */
+static size_t index_changes(place *index, const char *const *changes, size_t count) {
+    for (size_t i = 0; i < count; i++) index[i] = &changes[i];
+    qsort((void *)index, count, sizeof *index, by_name);
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (kept == 0 || by_name(&index[i], &index[kept - 1]) != 0) {
+            index[kept++] = index[i];
+        } else if (index[i] > index[kept - 1]) {
+            index[kept - 1] = index[i];
+        }
+    }
+    return kept;
+}
+
 /* Gives a new list, or NULL. The last change to a name is the one that holds. */
 static const char **change_variables(const loop_t *loop, const char *const *base,
                                      const char *const *changes) {
-    const size_t most = count_of(base) + count_of(changes);
-    const char **merged =
-        (const char **)loop__allocate(&loop->allocator, (most + 1) * sizeof *base);
+    const size_t change_count = count_of(changes);
+    const size_t room = count_of(base) + change_count + 1;
+    const char **merged = (const char **)loop__allocate(
+        &loop->allocator, room * sizeof *base + change_count * sizeof(place));
     if (!merged) return NULL;
+    place *index = (place *)(merged + room);
+    const size_t names = index_changes(index, changes, change_count);
+
     size_t count = 0;
     for (; base && *base; base++) {
-        if (!find_variable(changes, *base)) merged[count++] = *base;
+        if (!bsearch(&base, index, names, sizeof *index, by_name)) merged[count++] = *base;
     }
     for (; *changes; changes++) {
-        if (strchr(*changes, '=') && !find_variable(changes + 1, *changes)) {
-            merged[count++] = *changes;
-        }
+        const place *last = bsearch(&changes, index, names, sizeof *index, by_name);
+        if (*last == changes && strchr(*changes, '=')) merged[count++] = *changes;
     }
     merged[count] = NULL;
     return merged;
@@ -89,7 +117,7 @@ static const char *search_path(const char *const *environment) {
 }
 
 /* As execvp does, it takes an empty entry for the working directory, and goes on past a file that
- * may not be run. */
+ * may not be run, but not past one that could not be examined: that might run another program. */
 static int search(const char *name, const char *entries, const char *directory,
                   char path[PATH_MAX]) {
     int failure = -ENOENT;
@@ -99,7 +127,7 @@ static int search(const char *name, const char *entries, const char *directory,
             (void)snprintf(path, PATH_MAX, "%.*s/%s", length ? (int)length : 1,
                            length ? entry : ".", name);
             const int result = check_program(directory, path);
-            if (result == 0) return 0;
+            if (result == 0 || result == -ENOMEM || result == -EIO) return result;
             if (result == -EACCES) failure = result;
         }
         entry += length;

@@ -31,8 +31,15 @@ static void end(loop_t *loop, struct loop__object *object) {
     wind_down(loop, object);
 }
 
+static void describe(const loop_t *loop, const struct loop__object *object,
+                     struct loop__description *description) {
+    (void)loop;
+    const struct loop__child *child = ((const struct process *)object)->child;
+    if (child) description->pid = child->pid;
+}
+
 static const struct loop__kind process_kind = {
-    .name = "process", .wind_down = wind_down, .end = end};
+    .name = "process", .wind_down = wind_down, .end = end, .describe = describe};
 
 static int find(loop_t *loop, loop_id id, struct process **process) {
     if (loop) loop__check_fork(loop);

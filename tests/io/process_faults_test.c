@@ -14,7 +14,7 @@ static struct faults {
     bool old_kernel;    /* a handle tells of an exit, and can do no more */
     int early_notices;  /* waits that find nothing though the child has exited */
     bool not_permitted; /* to signal */
-    pid_t recycled;     /* a number that a stranger seems to have, with a group of its own */
+    pid_t recycled;     /* once it is free, a stranger seems to have it, with a group */
     int stray_signals;  /* sent to that stranger */
     int countdown;      /* to the one call that fails, with ENFILE */
 } faults;
@@ -106,7 +106,8 @@ int __wrap_waitid(idtype_t type, id_t id, siginfo_t *info, int flags) {
 int __real_kill(pid_t pid, int signo);
 int __wrap_kill(pid_t pid, int signo) {
     if (faults.not_permitted) return fail_with(EPERM);
-    if (abs(pid) != faults.recycled) return __real_kill(pid, signo);
+    if (abs(pid) != faults.recycled || __real_kill(faults.recycled, 0) == 0)
+        return __real_kill(pid, signo);
     faults.stray_signals += signo != 0;
     return 0;
 }

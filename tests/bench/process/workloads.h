@@ -38,9 +38,9 @@ BENCH_WORKLOAD(spawn) {
 
 /* The pages are small, as those of a heap of small objects usually are. */
 BENCH_WORKLOAD(spawn_from_large) {
+    const int flags = MAP_PRIVATE | MAP_ANONYMOUS;
     /* cppcheck-suppress invalidFunctionArg */
-    char *heap =
-        mmap(NULL, size * MEGABYTE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    char *heap = mmap(NULL, size * MEGABYTE, PROT_READ | PROT_WRITE, flags, -1, 0);
     BENCH_CHECK(heap != MAP_FAILED);
     madvise(heap, size * MEGABYTE, MADV_NOHUGEPAGE);
     memset(heap, 1, size * MEGABYTE);
