@@ -8,9 +8,9 @@
 
 #include "async/spin.h"
 #include "base/clock.h"
+#include "base/thread.h"
 #include "core/doorbell.h"
 
-#include <signal.h>
 #include <stdlib.h>
 
 enum stage { WAITING, RUNNING, ABANDONED, RETURNED };
@@ -283,22 +283,12 @@ void loop__lane_free(struct loop__lane *lane) {
     unlock_and_leave(lane);
 }
 
-/* A thread inherits its mask, so that no signal can reach it even as it starts. */
-static int start_thread(struct worker *worker) {
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    const int error = pthread_create(&worker->thread, NULL, serve, worker);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return error;
-}
-
 static LOOP__SLOW int add_worker(struct loop__lane *lane) {
     struct worker *worker = malloc(sizeof *worker);
     if (!worker) return -ENOMEM;
     *worker =
         (struct worker){.lane = lane, .next = lane->workers, .wake = PTHREAD_COND_INITIALIZER};
-    if (start_thread(worker) != 0) {
+    if (loop__start_thread(&worker->thread, serve, worker) < 0) {
         free_worker(worker);
         return -EAGAIN;
     }

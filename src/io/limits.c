@@ -10,10 +10,7 @@ static void expire(loop_t *loop, void *arg) {
 }
 
 static bool are_valid(const loop_stream_limits *limits) {
-    for (size_t i = 0; limits && i < sizeof limits->reserved / sizeof *limits->reserved; i++) {
-        if (limits->reserved[i]) return false;
-    }
-    return limits != NULL;
+    return limits && loop__is_zeroed(limits->reserved, sizeof limits->reserved);
 }
 
 int loop_stream_limit(loop_t *loop, loop_id stream, const loop_stream_limits *limits) {

@@ -104,8 +104,8 @@ static int start(int fd, const loop_address *address, const loop_listen_options 
 static bool are_valid(const loop_listen_options *options, const loop_address *address) {
     if (loop__is_local(address) && options->file_mode && !path_of(address)[0]) return false;
     return options->backlog >= 0 && options->file_mode <= (S_IRWXU | S_IRWXG | S_IRWXO) &&
-           loop__is_unused(options->reserved, sizeof options->reserved) &&
-           loop__is_unused(options->limits.reserved, sizeof options->limits.reserved);
+           loop__is_zeroed(options->reserved, sizeof options->reserved) &&
+           loop__is_zeroed(options->limits.reserved, sizeof options->limits.reserved);
 }
 
 loop_id loop_listen(loop_t *loop, const char *address, const loop_listen_options *options) {

@@ -5,13 +5,6 @@
 
 _Static_assert(sizeof(struct loop__socket) <= LOOP__SLOT_SIZE, "a socket fits a slot");
 
-bool loop__is_unused(const size_t *reserved, size_t size) {
-    for (size_t i = 0; i < size / sizeof *reserved; i++) {
-        if (reserved[i]) return false;
-    }
-    return true;
-}
-
 int loop__socket_new(loop_t *loop, const struct loop__kind *kind, int fd, loop_fd_fn *on_ready,
                      struct loop__socket **socket) {
     struct loop__socket *made = loop__object_new(loop, loop__tag_of(loop, kind), NULL);

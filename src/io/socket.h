@@ -117,9 +117,6 @@ struct loop__waiter *loop__socket_wait(loop_t *loop, struct loop__socket *socket
 /* Ends the waiters, closes the descriptor and frees the details. */
 void loop__socket_end(loop_t *loop, struct loop__socket *socket);
 
-/* Whether an options struct's reserved tail is as it should be. */
-bool loop__is_unused(const size_t *reserved, size_t size);
-
 /* ---- bind.c ---- */
 
 struct loop__binding {

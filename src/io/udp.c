@@ -192,7 +192,7 @@ loop_id loop__udp_open(loop_t *loop, int fd, int family, const struct loop__udp_
 int loop__udp_check(const loop_udp_options *options, struct loop__udp_settings *settings) {
     *settings = (struct loop__udp_settings){0};
     if (!options) return 0;
-    if (!loop__is_unused(options->reserved, sizeof options->reserved)) return -EINVAL;
+    if (!loop__is_zeroed(options->reserved, sizeof options->reserved)) return -EINVAL;
     settings->options = *options;
     settings->options.multicast_interface = NULL;
     if (options->multicast_interface) {
