@@ -85,6 +85,14 @@ add_executable(soak EXCLUDE_FROM_ALL soak/soak.c soak/echo.c soak/clients.c)
 loop_set_dialect(soak)
 target_link_libraries(soak PRIVATE ${support})
 
+# budgets/check runs this under callgrind. Unlike a test, it is optimised.
+add_executable(budgets EXCLUDE_FROM_ALL
+    budgets/meter.c budgets/core.c budgets/async.c budgets/streams.c)
+loop_set_dialect(budgets)
+loop_read_wraps(wraps "${CMAKE_CURRENT_SOURCE_DIR}/budgets/meter.c")
+target_link_libraries(budgets PRIVATE loop::static)
+target_link_options(budgets PRIVATE ${wraps})
+
 if(LOOP_BUILD_EXAMPLES)
     add_dependencies(tests examples)
     find_program(LOOP_TEST_PYTHON python3)
