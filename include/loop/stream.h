@@ -103,6 +103,10 @@ LOOP_FUTURE_API loop_future loop_read_until(loop_t *loop, loop_id stream, const 
 /* The same for "\n", except that a last line without one is given too. */
 LOOP_FUTURE_API loop_future loop_read_line(loop_t *loop, loop_id stream, char *buffer, size_t size);
 
+/* Reads to the end of input, adds a NUL, and gives the length without the NUL. Gives -EMSGSIZE as
+ * soon as that would not fit. */
+LOOP_FUTURE_API loop_future loop_read_all(loop_t *loop, loop_id stream, char *buffer, size_t size);
+
 /* ---- Reading by callback ---- */
 
 /* It is shown the input that has not been consumed, which is valid until it returns, and gives how

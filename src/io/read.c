@@ -12,14 +12,14 @@ enum { READ_AHEAD = 4096, LARGEST_STEP = 1 << 20 };
 /* No result is this. */
 #define NOT_YET INT64_MIN
 
-enum manner { SOME, EXACT, UNTIL, LINE };
+enum manner { SOME, EXACT, UNTIL, LINE, ALL };
 
 /* Its object's arg is the caller's buffer, and its state is the manner. */
 struct reader {
     struct loop__object object;
     struct loop__future *future;
-    size_t size; /* of the buffer, less any NUL */
-    const char *delimiter;
+    size_t size;           /* of the buffer, less any NUL */
+    const char *delimiter; /* empty for ALL, and NULL where no NUL is added */
     size_t delimiter_size;
     size_t searched; /* the delimiter begins at none of this many first bytes */
 };
@@ -61,17 +61,18 @@ static int64_t from_held(loop_t *loop, struct loop__stream *stream, struct reade
         const bool enough = reader->object.state == SOME || held == reader->size;
         return enough ? hand_over(loop, stream, reader, held) : NOT_YET;
     }
-    const size_t length = search(reader, loop__buffer_data(stream->input), held);
+    const size_t length =
+        reader->object.state == ALL ? 0 : search(reader, loop__buffer_data(stream->input), held);
     if (length > 0) return hand_over(loop, stream, reader, length);
 
-    /* A line that just fills the buffer may yet turn out to be the last. */
-    const size_t most = reader->size - (reader->object.state == LINE ? 0 : 1);
+    /* Input that just fills the buffer may yet turn out to be the last. */
+    const size_t most = reader->size - (reader->object.state == UNTIL ? 1 : 0);
     return loop__buffer_size(stream->input) > most ? -EMSGSIZE : NOT_YET;
 }
 
 static int64_t at_end(loop_t *loop, struct loop__stream *stream, const struct reader *reader) {
     if (stream->input && !stream->error) {
-        if (reader->object.state != LINE) return -EBADMSG;
+        if (reader->object.state == EXACT || reader->object.state == UNTIL) return -EBADMSG;
         return hand_over(loop, stream, reader, loop__buffer_size(stream->input));
     }
     if (reader->delimiter) *(char *)reader->object.arg = '\0';
@@ -183,4 +184,8 @@ loop_future loop_read_until(loop_t *loop, loop_id stream, const char *delimiter,
 
 loop_future loop_read_line(loop_t *loop, loop_id stream, char *buffer, size_t size) {
     return start(loop, stream, LINE, buffer, size > 0 ? size - 1 : 0, "\n");
+}
+
+loop_future loop_read_all(loop_t *loop, loop_id stream, char *buffer, size_t size) {
+    return start(loop, stream, ALL, buffer, size > 0 ? size - 1 : 0, "");
 }

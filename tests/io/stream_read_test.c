@@ -127,6 +127,36 @@ static void a_message_that_does_not_fit_with_its_nul_is_kept(void **state) {
     assert_text(loop, loop_read_line(loop, stream, buffer, 5), "last");
 }
 
+static void reading_all_waits_for_the_end_and_keeps_what_does_not_fit(void **state) {
+    loop_t *loop = *state;
+    const struct link link = inbound(loop, UNIX);
+    put_text(link.peer, "a\nb");
+    assert_result(loop, loop_read_all(loop, link.stream, buffer, 0), -EINVAL);
+    assert_result(loop, loop_read_all(loop, link.stream, buffer, 3), -EMSGSIZE);
+    assert_result(loop, loop_timeout(loop, loop_read_all(loop, link.stream, buffer, 4), LOOP_SEC),
+                  -ETIMEDOUT);
+    const loop_future all = loop_read_all(loop, link.stream, buffer, 5);
+    put_text(link.peer, "c");
+    close_now(link.peer);
+    assert_text(loop, all, "a\nbc");
+    assert_text(loop, loop_read_all(loop, link.stream, buffer, 5), "");
+}
+
+static void reading_all_gathers_much_and_is_not_ended_by_a_reset(void **state) {
+    loop_t *loop = *state;
+    loop_id ends[2];
+    assert_ok(loop_pipe(loop, ends));
+    assert_ok(loop_write(loop, ends[1], pattern(0), MB));
+    assert_ok(loop_close(loop, ends[1]));
+    assert_result(loop, loop_read_all(loop, ends[0], buffer, MB + 1), MB);
+    assert_pattern(buffer, MB, 0);
+
+    const struct link link = inbound(loop, TCP);
+    put_text(link.peer, "half");
+    reset_connection(link.peer);
+    assert_result(loop, loop_read_all(loop, link.stream, buffer, MB), -ECONNRESET);
+}
+
 static void an_endless_line_is_refused_in_bounded_memory(void **state) {
     const loop_id zero = loop_stream_adopt(*state, open("/dev/zero", O_RDONLY));
     const size_t before = live_bytes();
@@ -257,6 +287,8 @@ int main(void) {
         ASYNC_TEST(a_delimiter_is_found_wherever_the_input_is_split),
         ASYNC_TEST(a_line_may_be_empty_or_hold_a_nul),
         ASYNC_TEST(a_message_that_does_not_fit_with_its_nul_is_kept),
+        ASYNC_TEST(reading_all_waits_for_the_end_and_keeps_what_does_not_fit),
+        ASYNC_TEST(reading_all_gathers_much_and_is_not_ended_by_a_reset),
         ASYNC_TEST(an_endless_line_is_refused_in_bounded_memory),
         ASYNC_TEST(a_read_that_times_out_has_consumed_nothing),
         ASYNC_TEST(a_read_that_has_completed_survives_an_interrupt_and_a_close),
