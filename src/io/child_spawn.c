@@ -82,10 +82,9 @@ static bool are_named(const char *const *list, bool need_values) {
 }
 
 bool loop__spawn_is_valid(const char *const argv[], const loop_process_options *options) {
-    static void *const unused[sizeof options->reserved / sizeof *options->reserved];
     return argv && argv[0] && (unsigned)options->grouping <= LOOP_NEW_SESSION &&
            are_named(options->environment, true) && are_named(options->variables, false) &&
-           memcmp(options->reserved, unused, sizeof unused) == 0;
+           loop__is_zeroed(options->reserved, sizeof options->reserved);
 }
 
 /* ---- The program ----

@@ -130,7 +130,6 @@ static bool route(loop_stdio *stream, bool served) {
 
 /* Gives false if the options and `io` are at odds. */
 static bool arrange(loop_process_options *options, loop_command_io *io) {
-    static void *const unused[sizeof io->reserved / sizeof *io->reserved];
     const bool output_fits = reset(&io->output), errors_fit = reset(&io->errors);
     if (!io->input && options->input.kind == LOOP_STDIO_DEFAULT) {
         options->input.kind = LOOP_STDIO_NULL;
@@ -138,7 +137,7 @@ static bool arrange(loop_process_options *options, loop_command_io *io) {
     return output_fits && errors_fit && (io->input || !io->input_size) &&
            route(&options->input, io->input) && route(&options->output, io->output.data) &&
            route(&options->errors, io->errors.data) &&
-           memcmp(io->reserved, unused, sizeof unused) == 0;
+           loop__is_zeroed(io->reserved, sizeof io->reserved);
 }
 
 static int watch_pipes(loop_t *loop, struct command *command, struct loop__stdio *stdio) {
