@@ -29,8 +29,10 @@ int loop_trace_save(loop_t *loop, const char *path) {
     int result = loop__trace_find(loop, &inspector);
     if (result < 0) return result;
 
-    const int fd =
-        loop__own_descriptor(open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY, 0666));
+    const int flags = O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY;
+    int fd = 0;
+    do fd = loop__own_descriptor(open(path, flags, 0666));
+    while (fd == -EINTR);
     if (fd < 0) return fd;
     result = loop_trace_write(loop, fd, as_page ? LOOP_TRACE_HTML : LOOP_TRACE_JSON);
     /* Some file systems report a failed write only now. */
