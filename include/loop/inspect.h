@@ -1,8 +1,9 @@
 /* Looking into a loop: what blocked it, why it does not exit, and where its time goes.
  *
- * Each tool can be started and stopped at any time, even from a callback, and none changes the
- * order in which callbacks run or counts as work. Times are real ones. With virtual_time, each jump
- * of the clock is added to the wait in which it was made.
+ * Each tool can be started and stopped at any time. One that a callback starts may miss the rest of
+ * that callback. None counts as work, or changes the rules by which callbacks are ordered. Times
+ * are real ones; with virtual_time, each jump of the clock is added to the wait in which it was
+ * made.
  */
 #ifndef LIBLOOP_INSPECT_H
 #define LIBLOOP_INSPECT_H

@@ -100,8 +100,8 @@ class Player {
         this.timeline.show(steps[index]);
         this.scrubber.value = String(index);
         const [place, count] = [index + 1, steps.length].map((each) => numberFormat.format(each));
-        byId("position").textContent =
-            `step ${place} of ${count} · ${formatDuration(steps[index].start)}`;
+        const time = formatDuration(steps[index].start).replace(" ", "\u00a0");
+        byId("position").textContent = `step ${place} of ${count} · ${time}`;
     }
 
     // ---- Playing ----

@@ -215,9 +215,10 @@ class Stage {
         const verb = QUEUES.includes(step.type) ? "Queued" : "Set up";
         const place = cause.type === "wait" ? "from another thread" : "outside the loop";
         const link = element("button", "", isCallback(cause) ? cause.name : place);
-        const ago = formatDuration(Math.max(step.start - cause.end, 0));
+        const gap = step.start - cause.end;
+        const when = gap < 1 ? "just before" : `${formatDuration(gap)} earlier`;
         const opening = isCallback(cause) ? `${verb} by ` : `${verb} `;
-        byId("cause").replaceChildren(opening, linkToStep(link, cause.index), `, ${ago} earlier.`);
+        byId("cause").replaceChildren(opening, linkToStep(link, cause.index), `, ${when}.`);
     }
 
     /** @param {Step} step */
