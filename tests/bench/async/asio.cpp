@@ -66,6 +66,25 @@ BENCH_WORKLOAD(spawn) {
     measure(round_of<keep_spawning>, size, SPAWNS);
 }
 
+static coroutine<> keep_sleeping() {
+    timer alarm(context.get_executor());
+    for (int i = 0; i < SLEEPS; i++, done++) {
+        alarm.expires_after(std::chrono::milliseconds(1));
+        co_await alarm.async_wait(asio::deferred);
+    }
+}
+
+static coroutine<> start_sleepers(size_t size) {
+    for (size_t i = 0; i < size; i++) {
+        asio::co_spawn(context.get_executor(), keep_sleeping(), asio::detached);
+    }
+    co_return;
+}
+
+BENCH_WORKLOAD(sleep) {
+    measure(round_of<start_sleepers>, size, size * SLEEPS);
+}
+
 static coroutine<> answer(channel &there, channel &back, size_t size) {
     for (size_t i = 0; i < size; i++) {
         const size_t number = co_await there.async_receive(asio::deferred);

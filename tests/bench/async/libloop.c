@@ -68,6 +68,38 @@ BENCH_WORKLOAD(then_chain) {
     measure(then_chain_round, size, size);
 }
 
+static loop_future add_one_later(loop_t *loop, int64_t result, void *arg) {
+    (void)arg;
+    return loop_settled(loop, result + 1);
+}
+
+static void future_chain_round(size_t size) {
+    loop_future last = loop_settled(the_loop, 0);
+    for (size_t i = 0; i < size; i++) last = loop_chain(the_loop, last, add_one_later, NULL);
+    loop_then(the_loop, last, count_result, NULL);
+    run_loop();
+}
+
+BENCH_WORKLOAD(future_chain) {
+    open_loop(size);
+    measure(future_chain_round, size, size);
+}
+
+static void race_round(size_t size) {
+    for (size_t i = 0; i < size; i++) {
+        const loop_future runners[] = {loop_promise(the_loop, NULL, NULL),
+                                       loop_promise(the_loop, NULL, NULL)};
+        loop_then(the_loop, loop_race(the_loop, runners, 2, NULL), count_result, NULL);
+        loop_settle(the_loop, runners[i % 2], 1);
+    }
+    run_loop();
+}
+
+BENCH_WORKLOAD(race) {
+    open_loop(size);
+    measure(race_round, size, size);
+}
+
 static int64_t *results;
 
 static void all_round(size_t size) {
@@ -162,6 +194,94 @@ static int64_t keep_spawning(loop_t *loop, void *arg) {
 
 BENCH_WORKLOAD(spawn) {
     measure_body(keep_spawning, size, SPAWNS);
+}
+
+static int64_t count_one(loop_t *loop, void *arg) {
+    (void)loop, (void)arg;
+    done++;
+    return 0;
+}
+
+static int64_t keep_grouping(loop_t *loop, void *arg) {
+    for (size_t spawned = 0; spawned < SPAWNS; spawned += wanted) {
+        const loop_id group = loop_group_new(loop);
+        for (size_t i = 0; i < wanted; i++) loop_group_spawn(loop, group, count_one, arg);
+        BENCH_CHECK(loop_await(loop, loop_group_join(loop, group)) == 0);
+    }
+    return 0;
+}
+
+BENCH_WORKLOAD(group) {
+    measure_body(keep_grouping, size, SPAWNS);
+}
+
+static loop_id gate;
+
+static int64_t keep_locking(loop_t *loop, void *arg) {
+    (void)arg;
+    for (size_t left = WAITS / wanted; left > 0; left--) {
+        BENCH_CHECK(loop_await(loop, loop_semaphore_acquire(loop, gate)) == gate);
+        done++;
+        loop_semaphore_release(loop, gate);
+    }
+    return 0;
+}
+
+/* The permit comes once all are waiting, so each release hands it to another. */
+static int64_t contend(loop_t *loop, void *arg) {
+    gate = loop_semaphore_new(loop, 0);
+    for (size_t i = 0; i < wanted; i++) futures[i] = loop_spawn(loop, keep_locking, arg);
+    loop_await(loop, loop_yield(loop));
+    loop_semaphore_release(loop, gate);
+    BENCH_CHECK(loop_await(loop, loop_all(loop, futures, wanted, NULL)) == 0);
+    return loop_cancel(loop, gate);
+}
+
+BENCH_WORKLOAD(semaphore) {
+    measure_body(contend, size, WAITS);
+}
+
+static int64_t keep_listening(loop_t *loop, void *arg) {
+    (void)arg;
+    for (size_t left = WAITS / wanted; left > 0; left--) {
+        const int64_t result = loop_await(loop, loop_event_wait(loop, gate));
+        done += result == 0;
+    }
+    return 0;
+}
+
+static int64_t keep_announcing(loop_t *loop, void *arg) {
+    gate = loop_event_new(loop);
+    for (size_t i = 0; i < wanted; i++) start(keep_listening, arg);
+    while (done < WAITS) {
+        loop_await(loop, loop_yield(loop));
+        loop_event_set(loop, gate);
+        loop_event_clear(loop, gate);
+    }
+    return loop_cancel(loop, gate);
+}
+
+BENCH_WORKLOAD(event) {
+    measure_body(keep_announcing, size, WAITS);
+}
+
+static int64_t keep_sleeping(loop_t *loop, void *arg) {
+    (void)arg;
+    for (int i = 0; i < SLEEPS; i++) {
+        const int64_t result = loop_await(loop, loop_sleep(loop, LOOP_MS));
+        done += result == 0;
+    }
+    return 0;
+}
+
+static void sleep_round(size_t size) {
+    for (size_t i = 0; i < size; i++) start(keep_sleeping, NULL);
+    run_loop();
+}
+
+BENCH_WORKLOAD(sleep) {
+    open_loop(size);
+    measure(sleep_round, size, size * SLEEPS);
 }
 
 static loop_id there, back;

@@ -5,6 +5,8 @@ import { main, measure } from "../harness/bench.mjs";
 
 const SPAWNS = 20000;
 const YIELDS = 100000;
+const WAITS = 20000;
+const SLEEPS = 10;
 
 /** Times a round that gives how many operations it did, which must be that many.
  * @param {number} operations
@@ -70,6 +72,29 @@ await main({
             return last;
         }),
 
+    future_chain: (size) =>
+        measureChecked(size, () => {
+            const addOneLater = (/** @type {number} */ value) => Promise.resolve(value + 1);
+            let last = Promise.resolve(0);
+            for (let i = 0; i < size; i++) last = last.then(addOneLater);
+            return last;
+        }),
+
+    race: (size) =>
+        measureChecked(size, () => {
+            const settlers = new Array(2);
+            let done = 0;
+            const count = (/** @type {number} */ value) => (done += value);
+            let last = Promise.resolve(0);
+            for (let i = 0; i < size; i++) {
+                const first = new Promise((it) => (settlers[0] = it));
+                const second = new Promise((it) => (settlers[1] = it));
+                last = Promise.race([first, second]).then(count);
+                settlers[i % 2](1);
+            }
+            return last;
+        }),
+
     all: (size) =>
         measureChecked(size, async () => {
             const settlers = new Array(size);
@@ -121,6 +146,71 @@ await main({
                 for (let i = 0; i < size; i++) promises[i] = giveOne();
                 for (let i = 0; i < size; i++) done += await promises[i];
             }
+            return done;
+        }),
+
+    group: (size) =>
+        measureChecked(SPAWNS, async () => {
+            let done = 0;
+            const countOne = async () => {
+                await null;
+                done++;
+            };
+            const members = new Array(size);
+            while (done < SPAWNS) {
+                for (let i = 0; i < size; i++) members[i] = countOne();
+                await Promise.all(members);
+            }
+            return done;
+        }),
+
+    // Node has no semaphore. The cheapest fair lock is a promise from each waiter to the next.
+    semaphore: (size) =>
+        measureChecked(WAITS, async () => {
+            let last = Promise.resolve();
+            let done = 0;
+            const keepLocking = async () => {
+                let release = () => {};
+                const keepRelease = (/** @type {() => void} */ it) => void (release = it);
+                for (let left = WAITS / size; left > 0; left--) {
+                    const turn = last;
+                    last = new Promise(keepRelease);
+                    await turn;
+                    done++;
+                    release();
+                }
+            };
+            await Promise.all(Array.from({ length: size }, keepLocking));
+            return done;
+        }),
+
+    // The event is one promise that all await.
+    event: (size) =>
+        measureChecked(WAITS, async () => {
+            let set = () => {};
+            const keepSetter = (/** @type {() => void} */ it) => void (set = it);
+            let event = new Promise(keepSetter);
+            let done = 0;
+            const keepListening = async () => {
+                for (let left = WAITS / size; left > 0; left--, done++) await event;
+            };
+            for (let i = 0; i < size; i++) keepListening();
+            while (done < WAITS) {
+                set();
+                event = new Promise(keepSetter);
+                await null;
+            }
+            return done;
+        }),
+
+    sleep: (size) =>
+        measureChecked(size * SLEEPS, async () => {
+            const wakeLater = (/** @type {() => void} */ wake) => void setTimeout(wake, 1);
+            let done = 0;
+            const keepSleeping = async () => {
+                for (let i = 0; i < SLEEPS; i++, done++) await new Promise(wakeLater);
+            };
+            await Promise.all(Array.from({ length: size }, keepSleeping));
             return done;
         }),
 

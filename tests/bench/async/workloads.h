@@ -4,8 +4,11 @@
 
 #include "bench.h"
 
-/* What a round of `spawn` or of `yield` does in all, however many coroutines share it. */
-enum { SPAWNS = 20000, YIELDS = 100000 };
+/* What a round does in all, however many coroutines share it. */
+enum { SPAWNS = 20000, YIELDS = 100000, WAITS = 20000 };
+
+/* How often each coroutine sleeps in a round. */
+enum { SLEEPS = 10 };
 
 /* Each operation counts itself here. */
 static size_t done;

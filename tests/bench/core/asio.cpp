@@ -123,6 +123,20 @@ static void push_timeout_back(size_t index, origin from) {
     arm_timer(index, TIMEOUT, from);
 }
 
+static void move_timer(size_t index, int64_t delay) {
+    arm_timer(index, delay, FROM_TURN);
+}
+
+// Counting from the turn's time skips the ticks that were missed, so that a turn ends.
+static void arm_repeating(size_t index, int64_t period) {
+    timers[index].expires_at(turn_time + std::chrono::nanoseconds(period));
+    timers[index].async_wait(recycled([=](asio::error_code error) {
+        if (error) return;
+        calls++;
+        arm_repeating(index, period);
+    }));
+}
+
 static void cancel_timer(size_t index) {
     timers[index].cancel();
 }

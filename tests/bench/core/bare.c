@@ -3,6 +3,7 @@
 #include <sys/select.h>
 
 #include "workloads/frames.h"
+#include "workloads/hosted.h"
 #include "workloads/lateness.h"
 #include "workloads/lifetime.h"
 #include "workloads/watchers.h"
@@ -22,6 +23,10 @@ static void run_turn(void) {
     static struct epoll_event events[4096];
     int count = epoll_wait(epoll, events, sizeof events / sizeof *events, 0);
     for (int i = 0; i < count; i++) calls += events[i].events & EPOLLIN;
+}
+
+static int host_descriptor(void) {
+    return epoll;
 }
 
 static void open_watchers(size_t count) {

@@ -1,18 +1,21 @@
 /* The core's workloads on libev. */
 #include <ev.h>
 
+#include "workloads/hooks.h"
 #include "workloads/lateness.h"
 #include "workloads/lifetime.h"
+#include "workloads/poll.h"
 #include "workloads/signals.h"
 #include "workloads/timers.h"
 #include "workloads/watchers.h"
 
+static unsigned backend = EVBACKEND_EPOLL;
 static struct ev_loop *loop;
 static ev_timer *timers;
 static ev_io *watchers;
 
 static void open_loop(void) {
-    loop = ev_loop_new(EVBACKEND_EPOLL | EVFLAG_NOENV | EVFLAG_SIGNALFD);
+    loop = ev_loop_new(backend | EVFLAG_NOENV | EVFLAG_SIGNALFD);
     BENCH_CHECK(loop);
 }
 
@@ -55,13 +58,21 @@ static void arm_timer(size_t index, int64_t delay, enum origin origin) {
 }
 
 static void arm_timeout(size_t index) {
-    timers[index].repeat = seconds(TIMEOUT);
-    ev_timer_again(loop, &timers[index]);
+    move_timer(index, TIMEOUT);
 }
 
 static void push_timeout_back(size_t index, enum origin origin) {
     if (origin == FROM_CALL) ev_now_update(loop);
     ev_timer_again(loop, &timers[index]);
+}
+
+static void move_timer(size_t index, int64_t delay) {
+    timers[index].repeat = seconds(delay);
+    ev_timer_again(loop, &timers[index]);
+}
+
+static void arm_repeating(size_t index, int64_t period) {
+    move_timer(index, period);
 }
 
 static void cancel_timer(size_t index) {
@@ -107,6 +118,29 @@ static void watch_writing_too(size_t index, int fd) {
 static void cancel_watcher(size_t index, int fd) {
     (void)fd;
     ev_io_stop(loop, &watchers[index]);
+}
+
+static void choose_poll(void) {
+    backend = EVBACKEND_POLL;
+}
+
+static void on_prepare(struct ev_loop *caller, ev_prepare *watcher, int events) {
+    (void)caller, (void)watcher, (void)events;
+    calls++;
+}
+
+static void on_check(struct ev_loop *caller, ev_check *watcher, int events) {
+    (void)caller, (void)watcher, (void)events;
+    calls++;
+}
+
+static void add_hooks(void) {
+    static ev_prepare prepare;
+    static ev_check check;
+    ev_prepare_init(&prepare, on_prepare);
+    ev_prepare_start(loop, &prepare);
+    ev_check_init(&check, on_check);
+    ev_check_start(loop, &check);
 }
 
 static void on_signal(struct ev_loop *caller, ev_signal *watcher, int events) {

@@ -4,12 +4,14 @@
 
 #include "workloads/lateness.h"
 #include "workloads/lifetime.h"
+#include "workloads/poll.h"
 #include "workloads/signals.h"
 #include "workloads/tasks.h"
 #include "workloads/timers.h"
 #include "workloads/watchers.h"
 
 static int flags = EVENT_BASE_FLAG_NOLOCK | EVENT_BASE_FLAG_IGNORE_ENV;
+static bool avoid_epoll;
 static struct event_base *base;
 static struct event *events;
 static const struct timeval *common_timeout;
@@ -22,6 +24,7 @@ static void count_call(evutil_socket_t fd, short what, void *arg) {
 static void open_loop(void) {
     struct event_config *config = event_config_new();
     BENCH_CHECK(config && event_config_set_flag(config, flags) == 0);
+    if (avoid_epoll) BENCH_CHECK(event_config_avoid_method(config, "epoll") == 0);
     base = event_base_new_with_config(config);
     BENCH_CHECK(base);
     event_config_free(config);
@@ -95,6 +98,15 @@ static void push_timeout_back(size_t index, enum origin origin) {
     arm_timeout(index);
 }
 
+static void move_timer(size_t index, int64_t delay) {
+    arm_timer(index, delay, FROM_TURN);
+}
+
+static void arm_repeating(size_t index, int64_t period) {
+    event_assign(&events[index], base, -1, EV_PERSIST, count_call, NULL);
+    arm_timer(index, period, FROM_TURN);
+}
+
 static void cancel_timer(size_t index) {
     event_del(&events[index]);
 }
@@ -137,6 +149,10 @@ static void watch_writing_too(size_t index, int fd) {
 static void cancel_watcher(size_t index, int fd) {
     (void)fd;
     BENCH_CHECK(event_del(&events[2 * index]) == 0 && event_del(&events[2 * index + 1]) == 0);
+}
+
+static void choose_poll(void) {
+    avoid_epoll = true;
 }
 
 static void watch_signal(int signo) {

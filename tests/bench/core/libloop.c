@@ -4,8 +4,11 @@
 #define ID_BYTES sizeof(loop_id)
 
 #include "workloads/frames.h"
+#include "workloads/hooks.h"
+#include "workloads/hosted.h"
 #include "workloads/lateness.h"
 #include "workloads/lifetime.h"
+#include "workloads/poll.h"
 #include "workloads/posts.h"
 #include "workloads/signals.h"
 #include "workloads/tasks.h"
@@ -106,6 +109,14 @@ static void push_timeout_back(size_t index, enum origin origin) {
     BENCH_CHECK(rc == 0);
 }
 
+static void move_timer(size_t index, int64_t delay) {
+    BENCH_CHECK(loop_reschedule_at(loop, ids[index], turn_time + delay) == 0);
+}
+
+static void arm_repeating(size_t index, int64_t period) {
+    ids[index] = loop_every(loop, period, count_call, NULL);
+}
+
 static void cancel_timer(size_t index) {
     BENCH_CHECK(loop_cancel(loop, ids[index]) == 0);
 }
@@ -171,6 +182,19 @@ static void watch_writing_too(size_t index, int fd) {
 static void cancel_watcher(size_t index, int fd) {
     (void)fd;
     BENCH_CHECK(loop_cancel(loop, ids[index]) == 0);
+}
+
+static void choose_poll(void) {
+    options.backend = "poll";
+}
+
+static int host_descriptor(void) {
+    return loop_fd(loop);
+}
+
+static void add_hooks(void) {
+    BENCH_CHECK(loop_before_wait(loop, count_call, NULL) > 0);
+    BENCH_CHECK(loop_after_wait(loop, count_call, NULL) > 0);
 }
 
 static void on_signal(loop_t *caller, int signo, void *arg) {

@@ -1,6 +1,8 @@
 /* The core's workloads on libuv. */
 #include <uv.h>
 
+#include "workloads/hooks.h"
+#include "workloads/hosted.h"
 #include "workloads/lateness.h"
 #include "workloads/lifetime.h"
 #include "workloads/signals.h"
@@ -60,6 +62,14 @@ static void push_timeout_back(size_t index, enum origin origin) {
     arm_timer(index, TIMEOUT, origin);
 }
 
+static void move_timer(size_t index, int64_t delay) {
+    arm_timer(index, delay, FROM_TURN);
+}
+
+static void arm_repeating(size_t index, int64_t period) {
+    uv_timer_start(&timers[index], on_timer, milliseconds(period), milliseconds(period));
+}
+
 static void cancel_timer(size_t index) {
     uv_timer_stop(&timers[index]);
 }
@@ -101,6 +111,28 @@ static void watch_writing_too(size_t index, int fd) {
 static void cancel_watcher(size_t index, int fd) {
     (void)fd;
     uv_close((uv_handle_t *)&watchers[index], NULL);
+}
+
+static int host_descriptor(void) {
+    return uv_backend_fd(&loop);
+}
+
+static void on_prepare(uv_prepare_t *handle) {
+    (void)handle;
+    calls++;
+}
+
+static void on_check(uv_check_t *handle) {
+    (void)handle;
+    calls++;
+}
+
+static void add_hooks(void) {
+    static uv_prepare_t prepare;
+    static uv_check_t check;
+    BENCH_CHECK(uv_prepare_init(&loop, &prepare) == 0 && uv_check_init(&loop, &check) == 0);
+    BENCH_CHECK(uv_prepare_start(&prepare, on_prepare) == 0);
+    BENCH_CHECK(uv_check_start(&check, on_check) == 0);
 }
 
 static void on_signal(uv_signal_t *watcher, int signo) {

@@ -15,9 +15,10 @@ Figures = dict[str, float]  # what one process reported, by metric
 
 TIME_LIMIT = "120"  # seconds, for one process
 
-# A case that is slower than this is repeated less often.
-SECONDS_PER_REPEAT = 0.8
-FEWEST_REPEATS = 3
+# For each repeat that was asked for, the seconds that a contender may spend on one case: before it
+# settles for a few repeats, and before it stops at any number.
+SLOW, VERY_SLOW = 0.07, 0.5
+FEW_REPEATS = 3
 
 
 class Results:
@@ -63,6 +64,10 @@ def run_once(contender: Contender, case: Case) -> Figures:
     return figures
 
 
+def has_had_enough(done: int, seconds: float, repeats: int) -> bool:
+    return seconds > repeats * (SLOW if done >= FEW_REPEATS else VERY_SLOW)
+
+
 def run(rows: list[Row], contenders: list[Contender], repeats: int, results: Results) -> None:
     workloads = {each: capture(*each.command).split() for each in contenders}
     cases = list(dict.fromkeys(row.case for row in rows))
@@ -73,12 +78,14 @@ def run(rows: list[Row], contenders: list[Contender], repeats: int, results: Res
             for each in contenders
             if each.layer == case.layer and case.workload in workloads[each]
         ]
-        figures = defaultdict(list)
-        enough_at = time.monotonic() + SECONDS_PER_REPEAT * repeats
+        figures: dict[str, list[Figures]] = defaultdict(list)
+        seconds: dict[str, float] = defaultdict(float)
         for repeat in range(1 if case.traced else repeats):
-            if repeat >= FEWEST_REPEATS and time.monotonic() > enough_at:
-                break
             for each in entrants:
+                if has_had_enough(repeat, seconds[each.name], repeats):
+                    continue
+                started = time.monotonic()
                 figures[each.name].append(run_once(each, case))
+                seconds[each.name] += time.monotonic() - started
             entrants = entrants[1:] + entrants[:1]
         results.record(case, figures)

@@ -1,31 +1,49 @@
-/* The workload on posts from another thread. */
+/* The workloads on posts from other threads. */
 #include "loop.h"
 
 #include <pthread.h>
 
 static void open_shared_loop(void);
 static void open_sender(void);  /* keeps the loop running */
-static void post_task(void);    /* from the other thread; its callback counts itself */
-static void close_sender(void); /* from the other thread */
+static void post_task(void);    /* from any thread; its callback counts itself */
+static void close_sender(void); /* once all have posted */
+
+enum { MOST_PRODUCERS = 4 };
+
+static pthread_barrier_t all_posted;
+static bool is_only_producer;
 
 static void *produce(void *count) {
-    bench_use_other_cpu();
+    if (is_only_producer) bench_use_other_cpu();
     for (size_t left = *(const size_t *)count; left > 0; left--) post_task();
-    close_sender();
+    if (pthread_barrier_wait(&all_posted) != 0) close_sender();
     return NULL;
 }
 
-BENCH_WORKLOAD(post) {
+static void measure_posts(size_t size, unsigned producers) {
+    size_t share = size / producers;
+    is_only_producer = producers == 1;
+    BENCH_CHECK(pthread_barrier_init(&all_posted, NULL, producers) == 0);
     open_shared_loop();
     while (bench_round()) {
-        pthread_t producer;
+        pthread_t threads[MOST_PRODUCERS];
         calls = 0;
         open_sender();
         bench_start();
-        BENCH_CHECK(pthread_create(&producer, NULL, produce, &size) == 0);
+        for (unsigned i = 0; i < producers; i++)
+            BENCH_CHECK(pthread_create(&threads[i], NULL, produce, &share) == 0);
         run_loop();
         bench_stop(size);
-        BENCH_CHECK(pthread_join(producer, NULL) == 0);
+        for (unsigned i = 0; i < producers; i++) BENCH_CHECK(pthread_join(threads[i], NULL) == 0);
         BENCH_CHECK(calls == size);
     }
+}
+
+BENCH_WORKLOAD(post) {
+    measure_posts(size, 1);
+}
+
+/* The threads run on both processors, so they contend with one another as well as with the loop. */
+BENCH_WORKLOAD(post_from_four) {
+    measure_posts(size, MOST_PRODUCERS);
 }

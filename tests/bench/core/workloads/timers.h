@@ -11,6 +11,8 @@ static void start_turn_clock(void); /* brings the time that FROM_TURN means up t
 static void arm_timer(size_t index, int64_t delay, enum origin origin); /* it counts its call */
 static void arm_timeout(size_t index);                                  /* for TIMEOUT */
 static void push_timeout_back(size_t index, enum origin origin);        /* to TIMEOUT from now */
+static void move_timer(size_t index, int64_t delay); /* one that is armed, from the turn's time */
+static void arm_repeating(size_t index, int64_t period); /* it counts its calls */
 static void cancel_timer(size_t index);
 
 /* What open_timer_loop allocates for each timer, only so as to name it later. */
@@ -19,6 +21,7 @@ static void cancel_timer(size_t index);
 #endif
 
 #define TIMEOUT (60 * BENCH_SEC)
+#define DAY (86400 * BENCH_SEC)
 
 /* A small size is repeated with other numbers, which a branch predictor cannot learn by heart. */
 enum { MIN_RANDOM_NUMBERS = 100000 };
@@ -64,7 +67,28 @@ BENCH_WORKLOAD(push_back_from_call) {
     measure_push_back(size, FROM_CALL);
 }
 
-static size_t *cancel_order(size_t size, bool shuffled) {
+/* Between two turns the program goes through more memory than the processor's own caches hold. */
+BENCH_WORKLOAD(push_back_cold) {
+    enum { OTHER_MEMORY = 16 << 20, CACHE_LINE = 64, PER_TURN = 20 };
+    volatile char *other = (char *)bench_allocate(OTHER_MEMORY, 1);
+    open_timer_loop(size, FROM_TURN);
+    start_turn_clock();
+    for (size_t i = 0; i < size; i++) arm_timeout(i);
+    while (bench_round()) {
+        for (size_t i = 0; i < OTHER_MEMORY; i += CACHE_LINE) other[i] = 1;
+        int64_t *picks = random_numbers(PER_TURN, 0, (int64_t)size);
+        bench_start();
+        run_turn();
+        start_turn_clock();
+        for (size_t i = 0; i < PER_TURN; i++) push_timeout_back((size_t)picks[i], FROM_TURN);
+        bench_stop(PER_TURN);
+        free(picks);
+    }
+    BENCH_CHECK(calls == 0);
+    free((char *)other);
+}
+
+static size_t *order_of(size_t size, bool shuffled) {
     size_t *order = (size_t *)bench_allocate(size, sizeof *order);
     for (size_t i = 0; i < size; i++) {
         size_t other = shuffled ? (size_t)bench_random(i + 1) : i;
@@ -78,7 +102,7 @@ static size_t *cancel_order(size_t size, bool shuffled) {
 static inline void measure_arm_cancel(size_t size, enum origin origin, bool shuffled) {
     size_t count = batches_of(size) * size;
     int64_t *delays = random_numbers(count, 10 * BENCH_SEC, 70 * BENCH_SEC);
-    size_t *order = cancel_order(size, shuffled);
+    size_t *order = order_of(size, shuffled);
     open_timer_loop(size, origin);
     while (bench_round()) {
         bench_start();
@@ -106,6 +130,65 @@ BENCH_WORKLOAD(arm_cancel_in_order) {
 
 BENCH_WORKLOAD(arm_cancel_from_call) {
     measure_arm_cancel(size, FROM_CALL, true);
+}
+
+/* Each power of two from a microsecond to three days is as likely as the next. */
+BENCH_WORKLOAD(arm_cancel_any_delay) {
+    size_t count = batches_of(size) * size;
+    int64_t *delays = random_numbers(count, BENCH_US, 2 * BENCH_US);
+    for (size_t i = 0; i < count; i++) delays[i] <<= bench_random(38);
+    size_t *order = order_of(size, true);
+    open_timer_loop(size, FROM_TURN);
+    while (bench_round()) {
+        bench_start();
+        for (size_t first = 0; first < count; first += size) {
+            start_turn_clock();
+            for (size_t i = 0; i < size; i++) arm_timer(i, delays[first + i], FROM_TURN);
+            for (size_t i = 0; i < size; i++) cancel_timer(order[i]);
+            run_loop();
+        }
+        bench_stop(count);
+        BENCH_CHECK(calls == 0);
+    }
+    free(order);
+    free(delays);
+}
+
+/* Every timer is moved, in random order, from a time tomorrow to one today. */
+BENCH_WORKLOAD(bring_forward) {
+    size_t *order = order_of(size, true);
+    open_timer_loop(size, FROM_TURN);
+    while (bench_round()) {
+        int64_t *delays = random_numbers(size, TIMEOUT, DAY);
+        start_turn_clock();
+        for (size_t i = 0; i < size; i++) arm_timer(i, DAY + delays[i], FROM_TURN);
+        bench_start();
+        for (size_t i = 0; i < size; i++) move_timer(order[i], delays[i]);
+        run_turn();
+        bench_stop(size);
+        for (size_t i = 0; i < size; i++) cancel_timer(i);
+        run_loop();
+        BENCH_CHECK(calls == 0);
+        free(delays);
+    }
+    free(order);
+}
+
+/* The periods are whole milliseconds, from 5 to 50, and a turn comes each millisecond. */
+BENCH_WORKLOAD(repeating) {
+    open_timer_loop(size, FROM_TURN);
+    start_turn_clock();
+    for (size_t i = 0; i < size; i++) arm_repeating(i, (int64_t)(5 + bench_random(46)) * BENCH_MS);
+    while (bench_round()) {
+        for (int turn = 0; turn < 10; turn++) {
+            bench_spin_until(bench_now() + BENCH_MS);
+            calls = 0;
+            start_turn_clock();
+            bench_start();
+            run_turn();
+            bench_stop(calls);
+        }
+    }
 }
 
 struct firing {

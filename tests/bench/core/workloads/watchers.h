@@ -1,4 +1,7 @@
 /* The workloads on descriptor watchers. */
+#ifndef WORKLOADS_WATCHERS_H
+#define WORKLOADS_WATCHERS_H
+
 #include "loop.h"
 
 #include <stdlib.h>
@@ -85,3 +88,5 @@ BENCH_WORKLOAD(watch_change) {
 BENCH_WORKLOAD(watch_cancel) {
     measure_watcher_step(size, cancel_watcher);
 }
+
+#endif
