@@ -13,14 +13,28 @@ if(NOT GLIB_FOUND)
 endif()
 
 add_custom_target(examples)
-foreach(source ${sources})
+
+# Adds the target example_NAME for a source file, linked with libloop and any libraries that follow.
+function(loop_add_example source)
     get_filename_component(name "${source}" NAME_WE)
     add_executable(example_${name} "${source}")
     add_dependencies(examples example_${name})
     loop_set_dialect(example_${name})
-    set_target_properties(example_${name} PROPERTIES OUTPUT_NAME ${name})
-    target_link_libraries(example_${name} PRIVATE loop::loop)
-    if(name MATCHES "_glib$")
-        target_link_libraries(example_${name} PRIVATE PkgConfig::GLIB)
+    set_target_properties(example_${name} PROPERTIES
+        OUTPUT_NAME ${name} RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/examples")
+    target_link_libraries(example_${name} PRIVATE loop::loop ${ARGN})
+endfunction()
+
+foreach(source ${sources})
+    if(source MATCHES "_glib\\.c$")
+        loop_add_example("${source}" PkgConfig::GLIB)
+    else()
+        loop_add_example("${source}")
     endif()
 endforeach()
+
+set(LOOP_BUILD_CLIENTS ON CACHE STRING
+    "Build examples/clients: OFF, ON for those whose libraries are found, or REQUIRED for all")
+if(LOOP_BUILD_CLIENTS AND NOT CMAKE_CROSSCOMPILING)
+    add_subdirectory(clients)
+endif()

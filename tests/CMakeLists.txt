@@ -107,4 +107,5 @@ if(LOOP_BUILD_EXAMPLES)
         loop_add_test(${name} "LOOP_TEST_EMULATOR=${emulator}"
             ${interpreter} "${script}" "${PROJECT_BINARY_DIR}/examples")
     endforeach()
+    add_subdirectory(clients)
 endif()

@@ -46,7 +46,8 @@ function(loop_set_dialect target)
     target_compile_definitions(${target} PRIVATE ${loop_feature_macros})
     if(CMAKE_C_COMPILER_ID MATCHES "GNU|Clang")
         target_compile_options(${target} PRIVATE
-            -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Wstrict-prototypes
+            -Wall -Wextra -Wpedantic -Wconversion -Wshadow
+            $<$<COMPILE_LANGUAGE:C>:-Wstrict-prototypes>
             $<$<BOOL:${LOOP_WERROR}>:-Werror>)
     endif()
 endfunction()

@@ -1,0 +1,37 @@
+# Registers the test of each program in examples/clients that was built and whose peers are found.
+
+# Each peer is a program, whose path the test finds in a variable such as LOOP_TEST_NODE.
+function(loop_add_client_test name)
+    set(environment "PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/examples" "LOOP_TEST_EMULATOR=${emulator}")
+    set(missing "")
+    if(NOT TARGET example_${name})
+        set(missing "its library or compiler")
+    endif()
+    foreach(peer ${ARGN})
+        string(MAKE_C_IDENTIFIER "LOOP_TEST_${peer}" variable)
+        string(TOUPPER ${variable} variable)
+        find_program(${variable} ${peer} PATHS /usr/sbin /usr/local/sbin)
+        list(APPEND environment "${variable}=${${variable}}")
+        if(NOT ${variable})
+            set(missing ${peer})
+        endif()
+    endforeach()
+
+    if(NOT missing)
+        loop_add_test(clients/${name} "${environment}" "${LOOP_TEST_PYTHON}" -B
+            "${CMAKE_CURRENT_SOURCE_DIR}/${name}_test.py" "${PROJECT_BINARY_DIR}/examples")
+    elseif(LOOP_BUILD_CLIENTS STREQUAL "REQUIRED")
+        message(SEND_ERROR "The test clients/${name} needs ${missing}")
+    else()
+        message(STATUS "The test clients/${name} is left out: it needs ${missing}")
+    endif()
+endfunction()
+
+if(LOOP_BUILD_CLIENTS AND NOT CMAKE_CROSSCOMPILING)
+    loop_add_client_test(cpp)
+    loop_add_client_test(dns dnsmasq)
+    loop_add_client_test(fetch)
+    loop_add_client_test(js node)
+    loop_add_client_test(redis redis-server)
+    loop_add_client_test(tls openssl curl)
+endif()
