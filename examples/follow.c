@@ -2,9 +2,9 @@
  * first, and may be truncated or replaced. */
 #include <loop/coroutine.h>
 #include <loop/file.h>
+#include <loop/path_watch.h>
 #include <loop/stream.h>
 #include <loop/sync.h>
-#include <loop/watch.h>
 
 #include <errno.h>
 #include <stdio.h>

@@ -27,7 +27,7 @@ static int64_t show_keys(loop_t *loop, void *arg) {
 
 static int64_t show_sizes(loop_t *loop, void *arg) {
     const struct console *console = arg;
-    loop_window size;
+    loop_window_size size;
     int64_t result = loop_terminal_size(loop, console->keyboard, &size);
     while (result == 0) {
         loop_printf(loop, console->screen, "size %dx%d\n", size.columns, size.rows);

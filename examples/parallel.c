@@ -33,7 +33,7 @@ static int64_t execute(loop_t *loop, const struct job *job) {
     /* A NUL would cut the command short, and a carriage return would join two into one. */
     if (strcspn(job->line, "\r") != job->size) return -EILSEQ;
     const char *argv[] = {"sh", "-c", "--", job->line, NULL};
-    const loop_process_options options = {.grouping = LOOP_NEW_GROUP, .grace = LOOP_SEC};
+    const loop_process_options options = {.grouping = LOOP_PROCESS_NEW_GROUP, .grace = LOOP_SEC};
     loop_future run = loop_process_run(loop, argv, &options, NULL);
     return loop_await(loop, loop_timeout(loop, run, job->runner->limit));
 }
@@ -42,7 +42,7 @@ static int64_t run_job(loop_t *loop, void *arg) {
     struct job *job = arg;
     const loop_id output = job->runner->output;
     int status = (int)execute(loop, job);
-    if (status >= LOOP_SIGNALED) status += 128 - LOOP_SIGNALED;
+    if (status >= LOOP_PROCESS_SIGNALED) status += 128 - LOOP_PROCESS_SIGNALED;
     if (status >= 0) {
         loop_printf(loop, output, "exit %d: ", status);
     } else if (status == -ETIMEDOUT) {

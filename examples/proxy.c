@@ -25,7 +25,7 @@ static int64_t relay(loop_t *loop, loop_id client, void *arg) {
         loop_await(loop, loop_timeout(loop, loop_connect(loop, route->target), 10 * LOOP_SEC));
     if (server < 0) complain(route->target, server);
 
-    int64_t result = loop_stream_limit(loop, server, &limits);
+    int64_t result = loop_stream_set_limits(loop, server, &limits);
     if (result == 0) {
         loop_future ways[] = {loop_pump(loop, client, server), loop_pump(loop, server, client)};
         result = loop_await(loop, loop_all(loop, ways, 2, NULL));

@@ -3,7 +3,8 @@
  * Three rules hold for every call:
  *
  *  - The loop owns its objects and the program holds ids. An id is never reused, so a stale one
- *    is -ENOENT, as is 0 or a negative one. An id of the wrong kind for a call is -EINVAL.
+ *    is -ENOENT, as is 0. So is a negative one, though the layers in <loop/...> pass that on as
+ *    the error that it is. An id of the wrong kind for a call is -EINVAL.
  *  - A result of 0 or more is success, and a negative one is -errno. A failed call changes
  *    nothing. A NULL loop or callback is -EINVAL. A call that makes or queues something can also
  *    give -ENOMEM, and gives -ECANCELED once loop_free has begun.
@@ -267,7 +268,8 @@ LOOP_API int loop_fd(loop_t *loop);
 #define LOOP_ENONAME 20005       /* there is no such name, or it has no address */
 #define LOOP_ELOOKUPAGAIN 20006  /* the look-up failed for now, and may work later */
 #define LOOP_ELOOKUPFAILED 20007 /* the look-up failed, and trying again will not help */
-#define LOOP_EDROPPED 20008      /* a coroutine went on ignoring its interrupt */
+#define LOOP_ETRUNCATED 20008    /* the input ended part of the way through what was asked for */
+#define LOOP_EDROPPED 20009      /* a coroutine went on ignoring its interrupt */
 
 /* Describes a result, in text that is valid until this thread's next call. */
 LOOP_API const char *loop_strerror(int64_t error);

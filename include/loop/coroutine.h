@@ -53,7 +53,7 @@ LOOP_API int loop_group_spawn(loop_t *loop, loop_id group, loop_coroutine_fn *fn
 
 /* Gives 0 once the group has no members, and ends the group. Until then more can be added.
  * Interrupting it interrupts every member, present and to come, and it then gives -ECANCELED when
- * they have ended. A second call is -EALREADY. */
+ * they have ended. A second call is -EBUSY. */
 LOOP_FUTURE_API loop_future loop_group_join(loop_t *loop, loop_id group);
 
 #ifdef __cplusplus

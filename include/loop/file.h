@@ -32,7 +32,7 @@ typedef struct loop_file_info {
     loop_file_type type;
     unsigned permissions; /* such as 0644 */
     int64_t size;
-    loop_ns modified; /* since 1970 */
+    int64_t modified_ns; /* since 1970 */
     uint64_t device, inode, links;
     uint32_t user, group;
 } loop_file_info;
@@ -92,15 +92,16 @@ LOOP_FUTURE_API loop_future loop_path_read(loop_t *loop, const char *path, char 
 LOOP_FUTURE_API loop_future loop_path_replace(loop_t *loop, const char *path, const void *data,
                                               size_t size);
 
-typedef struct loop_entry {
+typedef struct loop_path_entry {
     const char *name;
     loop_file_type type; /* a symbolic link is not followed */
     uint64_t inode;
-} loop_entry;
+} loop_path_entry;
 
 /* Lists a directory, without "." and "..", in strcmp order, and gives the count. *entries is then
  * one block, names included, for the caller to pass to free, and is NULL after a failure. */
-LOOP_FUTURE_API loop_future loop_path_list(loop_t *loop, const char *path, loop_entry **entries);
+LOOP_FUTURE_API loop_future loop_path_list(loop_t *loop, const char *path,
+                                           loop_path_entry **entries);
 
 #ifdef __cplusplus
 }

@@ -4,6 +4,9 @@
  * goes through a buffer of the caller's. When the consumer has the result, the operation is over
  * and touches none of the caller's memory again.
  *
+ * Until then, a call that gives a future borrows the data and buffers that it was given. It copies
+ * paths and addresses.
+ *
  * Exactly one consumer takes each future: loop_then, loop_chain, loop_map, loop_detach, loop_await,
  * or a combinator such as loop_all or loop_timeout. That is all the clean-up there is. A future
  * that is taken already is -EALREADY, and one whose result has been delivered is -ENOENT.

@@ -48,7 +48,7 @@ typedef struct loop_listen_options {
 
     /* A socket file's permissions, such as 0660. By default the umask decides. An abstract name
      * has none, and gives -EINVAL. */
-    unsigned file_mode;
+    unsigned permissions;
 
     /* For each accepted stream. */
     loop_stream_limits limits;
@@ -89,8 +89,8 @@ typedef int64_t loop_serve_fn(loop_t *loop, loop_id stream, void *arg);
 
 /* Runs fn as a coroutine for each connection, and closes the stream, if it is still open, when fn
  * returns. If fn fails the error handler is told, unless a peer can cause that error at will:
- * -ECONNRESET, -ECONNABORTED, -EPIPE, -ENOTCONN, -ETIMEDOUT, -EBADMSG, -EMSGSIZE, or the stream's
- * own error.
+ * -ECONNRESET, -ECONNABORTED, -EPIPE, -ENOTCONN, -ETIMEDOUT, -LOOP_ETRUNCATED, -EMSGSIZE, or the
+ * stream's own error.
  *
  * Closing the listener lets the coroutines finish, and the future then gives 0. Interrupting the
  * future stops accepting and interrupts them; it gives -ECANCELED when they have ended, and leaves
@@ -105,7 +105,7 @@ LOOP_FUTURE_API loop_future loop_serve(loop_t *loop, loop_id listener, loop_serv
 
 /* Write the address of this end, or of the other, and give its length. An IPv4 peer of a listener
  * on both families is shown as IPv4, and a Unix socket without a name is "unix:". They give
- * -ENOSPC if it does not fit, and after any failure the buffer holds an empty string. */
+ * -EMSGSIZE if it does not fit, and after any failure the buffer holds an empty string. */
 LOOP_API int loop_local_address(loop_t *loop, loop_id socket, char *buffer, size_t size);
 LOOP_API int loop_peer_address(loop_t *loop, loop_id socket, char *buffer, size_t size);
 
@@ -149,7 +149,8 @@ LOOP_FUTURE_API loop_future loop_lookup(loop_t *loop, const char *name, loop_add
 #define LOOP_NAME_SIZE 256
 
 /* Finds the name of a numeric address, whose port may be left out, and gives the name's length.
- * Gives -ENOSPC if it does not fit. Whoever owns the address chooses its name: do not trust it. */
+ * Gives -EMSGSIZE if it does not fit. Whoever owns the address chooses its name: do not trust it.
+ */
 LOOP_FUTURE_API loop_future loop_lookup_name(loop_t *loop, const char *address, char *name,
                                              size_t size);
 

@@ -25,7 +25,7 @@ extern "C" {
 #endif
 
 /* A child's status is its exit code, from 0 to 255, or this plus the signal that ended it. */
-#define LOOP_SIGNALED 256
+#define LOOP_PROCESS_SIGNALED 256
 
 typedef enum loop_stdio_kind {
     LOOP_STDIO_DEFAULT, /* inherited, except as loop_process_run says */
@@ -43,9 +43,9 @@ typedef struct loop_stdio {
 } loop_stdio;
 
 typedef enum loop_grouping {
-    LOOP_SAME_GROUP, /* so Ctrl-C at a terminal reaches the child too */
-    LOOP_NEW_GROUP,
-    LOOP_NEW_SESSION /* a new group with no controlling terminal; -ENOTSUP on FreeBSD */
+    LOOP_PROCESS_SAME_GROUP, /* so Ctrl-C at a terminal reaches the child too */
+    LOOP_PROCESS_NEW_GROUP,
+    LOOP_PROCESS_NEW_SESSION /* a new group with no controlling terminal; -ENOTSUP on FreeBSD */
 } loop_grouping;
 
 /* Fill this with designated initialisers. Zero means the default. Nothing that it points to is
@@ -106,7 +106,7 @@ LOOP_API int loop_process_signal_group(loop_t *loop, loop_id process, int signo)
 
 /* ---- Finishing ---- */
 
-/* Gives the child's status, which is a value even if it is not 0. A second call is -EALREADY.
+/* Gives the child's status, which is a value even if it is not 0. A second call is -EBUSY.
  *
  * An interrupt ends the child, and gives -ECANCELED once it has been reaped, or -EPERM if the
  * system refuses to kill it. The rest of its group keeps the grace period, and is work until it has
@@ -137,7 +137,7 @@ typedef struct loop_capture {
 } loop_capture;
 
 /* What a command is given and what it gives back. Zero means the default. */
-typedef struct loop_command_io {
+typedef struct loop_process_io {
     /* Its input, of which it need not read all. Without any, the default is /dev/null. */
     const void *input;
     size_t input_size;
@@ -147,7 +147,7 @@ typedef struct loop_command_io {
 
     /* Room to grow. Leave it zero. */
     void *reserved[4];
-} loop_command_io;
+} loop_process_io;
 
 /* Starts a program, feeds it and collects its output, and gives its status once it has exited and
  * that output has ended. It fails and is interrupted as loop_process_start and loop_process_wait
@@ -158,7 +158,7 @@ typedef struct loop_command_io {
  * group even if the child has exited. */
 LOOP_FUTURE_API loop_future loop_process_run(loop_t *loop, const char *const argv[],
                                              const loop_process_options *options,
-                                             loop_command_io *io);
+                                             loop_process_io *io);
 
 #ifdef __cplusplus
 }

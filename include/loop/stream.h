@@ -78,8 +78,8 @@ typedef struct loop_stream_limits {
     size_t reserved[4];
 } loop_stream_limits;
 
-/* Replaces all of the stream's limits. */
-LOOP_API int loop_stream_limit(loop_t *loop, loop_id stream, const loop_stream_limits *limits);
+/* Replaces all of the stream's limits; NULL means the defaults. */
+LOOP_API int loop_stream_set_limits(loop_t *loop, loop_id stream, const loop_stream_limits *limits);
 
 /* ---- Reading by future ----
  *
@@ -90,13 +90,13 @@ LOOP_API int loop_stream_limit(loop_t *loop, loop_id stream, const loop_stream_l
 /* Gives the number of bytes read, from 1 to size. */
 LOOP_FUTURE_API loop_future loop_read(loop_t *loop, loop_id stream, void *buffer, size_t size);
 
-/* Gives size. If the input ends part of the way, gives -EBADMSG. */
+/* Gives size. If the input ends part of the way, gives -LOOP_ETRUNCATED. */
 LOOP_FUTURE_API loop_future loop_read_exact(loop_t *loop, loop_id stream, void *buffer,
                                             size_t size);
 
 /* Reads up to and including the delimiter, adds a NUL, and gives the length without the NUL. Gives
- * -EMSGSIZE if that would not fit, and -EBADMSG if the input ends part of the way. The delimiter,
- * like the buffer, must last until the future settles. */
+ * -EMSGSIZE if that would not fit, and -LOOP_ETRUNCATED if the input ends part of the way. The
+ * delimiter, like the buffer, must last until the future settles. */
 LOOP_FUTURE_API loop_future loop_read_until(loop_t *loop, loop_id stream, const char *delimiter,
                                             char *buffer, size_t size);
 

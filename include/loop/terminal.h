@@ -30,18 +30,18 @@ typedef enum loop_terminal_mode {
 LOOP_API int loop_terminal_set_mode(loop_t *loop, loop_id stream, loop_terminal_mode mode);
 
 /* In characters. A terminal whose size was never set has 0 of both. */
-typedef struct loop_window {
+typedef struct loop_window_size {
     int columns, rows;
-} loop_window;
+} loop_window_size;
 
-LOOP_API int loop_terminal_size(loop_t *loop, loop_id stream, loop_window *size);
+LOOP_API int loop_terminal_size(loop_t *loop, loop_id stream, loop_window_size *size);
 
 /* Gives 0 once the window's size differs from *size, and stores the new one there. So a resize
  * between two waits is never missed. Ending the stream gives -ECANCELED.
  *
  * It watches SIGWINCH meanwhile, which the system sends only to the terminal's foreground group. */
 LOOP_FUTURE_API loop_future loop_terminal_wait_resize(loop_t *loop, loop_id stream,
-                                                      loop_window *size);
+                                                      loop_window_size *size);
 
 #ifdef __cplusplus
 }

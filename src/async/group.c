@@ -138,7 +138,7 @@ loop_future loop_group_join(loop_t *loop, loop_id group) {
     struct group *found = NULL;
     const int64_t result = find(loop, group, &found);
     if (result < 0) return loop__failed(result);
-    if (found->join) return loop__failed(-EALREADY);
+    if (found->join) return loop__failed(-EBUSY);
 
     struct loop__future *join = loop__reserved_future(loop, &operation, found);
     if (!join) return loop__failed(-ENOMEM);

@@ -21,6 +21,8 @@ const char *loop_strerror(int64_t error) {
         return "Name look-up failed for now; try again";
     case -LOOP_ELOOKUPFAILED:
         return "Name look-up failed for good";
+    case -LOOP_ETRUNCATED:
+        return "Input ended part of the way through";
     case -LOOP_EDROPPED:
         return "Coroutine ignored its interrupt, and was dropped";
     default:

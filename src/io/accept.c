@@ -41,7 +41,7 @@ static loop_id open_stream(loop_t *loop, const struct loop__listener *listener, 
     if (LOOP__UNLIKELY(stream < 0)) reset(fd);
     if (stream < 0 || !listener->has_limits) return stream;
 
-    const int result = loop_stream_limit(loop, stream, &listener->limits);
+    const int result = loop_stream_set_limits(loop, stream, &listener->limits);
     if (result == 0) return stream;
     loop_cancel(loop, stream);
     return result;

@@ -223,7 +223,7 @@ int loop__target_parse(struct loop__target *target, const char *text, bool needs
 
 int loop__copy_text(char *buffer, size_t size, const char *text) {
     const size_t length = strlen(text);
-    if (length >= size) return -ENOSPC;
+    if (length >= size) return -EMSGSIZE;
     memcpy(buffer, text, length + 1);
     return (int)length;
 }

@@ -47,7 +47,7 @@ static inline bool loop__is_local(const loop_address *address) {
 /* Gives an interface's index, from its name or its number, or -ENODEV. */
 int loop__interface_index(const char *name);
 
-/* Copies text that must fit, and gives its length or -ENOSPC. */
+/* Copies text that must fit, and gives its length or -EMSGSIZE. */
 int loop__copy_text(char *buffer, size_t size, const char *text);
 
 /* ---- resolver.c: these may block, and any thread may call them ---- */

@@ -42,7 +42,8 @@ static int reap(struct loop__child *child) {
     if (result == 0 && info.si_code == 0) return RUNNING;
     child->reaped = true;
     if (result < 0) return result;
-    return info.si_code == CLD_EXITED ? info.si_status & 0xff : LOOP_SIGNALED + info.si_status;
+    return info.si_code == CLD_EXITED ? info.si_status & 0xff
+                                      : LOOP_PROCESS_SIGNALED + info.si_status;
 }
 
 /* A pid is not used again until its process has been reaped and its group is empty. So once the
@@ -267,7 +268,7 @@ int loop__child_start(loop_t *loop, const char *const argv[], const loop_process
     const int handle = children->has_no_handles ? -ENOSYS : loop__handle_open(pid);
     children->has_no_handles = handle == -ENOSYS;
     *made = (struct loop__child){.pid = pid,
-                                 .leads_group = options->grouping != LOOP_SAME_GROUP,
+                                 .leads_group = options->grouping != LOOP_PROCESS_SAME_GROUP,
                                  .handle = handle < 0 ? -1 : handle,
                                  .timer = timer,
                                  .grace = options->grace ? options->grace : DEFAULT_GRACE,

@@ -82,7 +82,7 @@ static bool are_named(const char *const *list, bool need_values) {
 }
 
 bool loop__spawn_is_valid(const char *const argv[], const loop_process_options *options) {
-    return argv && argv[0] && (unsigned)options->grouping <= LOOP_NEW_SESSION &&
+    return argv && argv[0] && (unsigned)options->grouping <= LOOP_PROCESS_NEW_SESSION &&
            are_named(options->environment, true) && are_named(options->variables, false) &&
            loop__is_zeroed(options->reserved, sizeof options->reserved);
 }
@@ -149,8 +149,8 @@ static int find_program(const char *name, const char *const *environment, const 
 /* ---- The call: these give 0 or an errno ---- */
 
 static int set_attributes(posix_spawnattr_t *attributes, const loop_process_options *options) {
-    int flags = options->grouping == LOOP_NEW_GROUP ? POSIX_SPAWN_SETPGROUP : 0;
-    if (options->grouping == LOOP_NEW_SESSION) {
+    int flags = options->grouping == LOOP_PROCESS_NEW_GROUP ? POSIX_SPAWN_SETPGROUP : 0;
+    if (options->grouping == LOOP_PROCESS_NEW_SESSION) {
         if (!loop__spawn_new_session) return ENOTSUP;
         flags = loop__spawn_new_session;
     }

@@ -13,12 +13,12 @@ enum { MOST_READS = 8, LARGEST_TRANSFER = 1 << 20, SCRAP_SIZE = 16 << 10 };
 
 struct command {
     struct loop__child *child;
-    loop_command_io *io;
+    loop_process_io *io;
     size_t fed;
     struct loop__watcher *pipes[LOOP__STDIO_COUNT]; /* by the child's number; NULL once closed */
 };
 
-static loop_capture *capture_of(loop_command_io *io, int number) {
+static loop_capture *capture_of(loop_process_io *io, int number) {
     return number == STDOUT_FILENO ? &io->output : &io->errors;
 }
 
@@ -42,7 +42,7 @@ static size_t bounded(size_t size) {
 }
 
 static int feed(struct command *command, int fd) {
-    const loop_command_io *io = command->io;
+    const loop_process_io *io = command->io;
     struct loop__sigpipe_guard guard;
     loop__sigpipe_block(&guard);
     const size_t size = bounded(io->input_size - command->fed);
@@ -129,7 +129,7 @@ static bool route(loop_stdio *stream, bool served) {
 }
 
 /* Gives false if the options and `io` are at odds. */
-static bool arrange(loop_process_options *options, loop_command_io *io) {
+static bool arrange(loop_process_options *options, loop_process_io *io) {
     const bool output_fits = reset(&io->output), errors_fit = reset(&io->errors);
     if (!io->input && options->input.kind == LOOP_STDIO_DEFAULT) {
         options->input.kind = LOOP_STDIO_NULL;
@@ -154,7 +154,7 @@ static int watch_pipes(loop_t *loop, struct command *command, struct loop__stdio
 }
 
 static int start(loop_t *loop, const char *const argv[], const loop_process_options *options,
-                 loop_command_io *io, struct loop__future *future) {
+                 loop_process_io *io, struct loop__future *future) {
     struct command *command = loop__allocate(&loop->allocator, sizeof *command);
     if (!command) return -ENOMEM;
     *command = (struct command){.io = io};
@@ -178,11 +178,11 @@ static int start(loop_t *loop, const char *const argv[], const loop_process_opti
 }
 
 loop_future loop_process_run(loop_t *loop, const char *const argv[],
-                             const loop_process_options *options, loop_command_io *io) {
+                             const loop_process_options *options, loop_process_io *io) {
     static const struct loop__operation operation = {.name = "running a command",
                                                      .interrupt = loop__child_interrupt};
     loop_process_options arranged = options ? *options : (loop_process_options){0};
-    const bool valid = arrange(&arranged, io ? io : &(loop_command_io){0}) &&
+    const bool valid = arrange(&arranged, io ? io : &(loop_process_io){0}) &&
                        loop__spawn_is_valid(argv, &arranged);
     struct loop__future *future = NULL;
     int result = valid ? loop__future_begin(loop, &operation, NULL, &future) : -EINVAL;

@@ -143,7 +143,7 @@ loop_file_info loop__info_of(const struct stat *status) {
         .type = loop__type_of(status->st_mode),
         .permissions = status->st_mode & 07777U,
         .size = status->st_size,
-        .modified = bounded * LOOP_SEC + time.tv_nsec,
+        .modified_ns = bounded * LOOP_SEC + time.tv_nsec,
         .device = (uint64_t)status->st_dev,
         .inode = status->st_ino,
         .links = status->st_nlink,

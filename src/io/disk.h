@@ -34,7 +34,7 @@ loop_file_info loop__info_of(const struct stat *status);
 
 /* ---- disk_list.c and disk_replace.c: as loop_path_list and loop_path_replace ---- */
 
-int64_t loop__disk_list(int directory, const char *path, loop_entry **entries);
+int64_t loop__disk_list(int directory, const char *path, loop_path_entry **entries);
 int loop__disk_replace(const char *path, const void *data, size_t size);
 
 /* ---- disk_linux.c and disk_posix.c ---- */

@@ -20,7 +20,7 @@ static loop_file_type type_of(DIR *directory, const struct dirent *entry) {
     return known ? loop__type_of(status.st_mode) : LOOP_FILE_OTHER;
 }
 
-static bool add(struct listing *listing, loop_entry entry) {
+static bool add(struct listing *listing, loop_path_entry entry) {
     const size_t name_size = strlen(entry.name) + 1;
     const size_t needed = listing->size + sizeof entry + name_size;
     if (needed > listing->capacity) {
@@ -42,7 +42,8 @@ static int gather(DIR *directory, struct listing *listing) {
         const struct dirent *entry = readdir(directory);
         if (!entry) return -errno;
         if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0) continue;
-        if (!add(listing, (loop_entry){entry->d_name, type_of(directory, entry), entry->d_ino})) {
+        if (!add(listing,
+                 (loop_path_entry){entry->d_name, type_of(directory, entry), entry->d_ino})) {
             return -ENOMEM;
         }
     }
@@ -50,11 +51,11 @@ static int gather(DIR *directory, struct listing *listing) {
 }
 
 static int by_name(const void *a, const void *b) {
-    return strcmp(((const loop_entry *)a)->name, ((const loop_entry *)b)->name);
+    return strcmp(((const loop_path_entry *)a)->name, ((const loop_path_entry *)b)->name);
 }
 
-static loop_entry *arrange(const struct listing *listing) {
-    loop_entry *entries = malloc(listing->size + 1);
+static loop_path_entry *arrange(const struct listing *listing) {
+    loop_path_entry *entries = malloc(listing->size + 1);
     if (!entries) return NULL;
     const char *from = listing->bytes;
     char *name = (char *)(entries + listing->count);
@@ -69,7 +70,7 @@ static loop_entry *arrange(const struct listing *listing) {
     return entries;
 }
 
-int64_t loop__disk_list(int directory, const char *path, loop_entry **entries) {
+int64_t loop__disk_list(int directory, const char *path, loop_path_entry **entries) {
     const int fd = loop__disk_open(directory, path, O_RDONLY | O_DIRECTORY, 0);
     if (fd < 0) return fd;
     DIR *opened = fdopendir(fd);

@@ -18,7 +18,7 @@ struct arguments {
         void *buffer;
         loop_file_info *info;
         char **text;
-        loop_entry **entries;
+        loop_path_entry **entries;
     };
 };
 
@@ -27,7 +27,7 @@ struct request {
     struct arguments arguments;
     union { /* what it makes, which is its own until it is given out */
         char *text;
-        loop_entry *entries;
+        loop_path_entry *entries;
         int made_fd;
     };
     char paths[]; /* none, one or two */
@@ -259,7 +259,7 @@ static void give_entries(loop_t *loop, struct loop__job *job) {
     loop__settle(loop, job->future, job->result);
 }
 
-loop_future loop_path_list(loop_t *loop, const char *path, loop_entry **entries) {
+loop_future loop_path_list(loop_t *loop, const char *path, loop_path_entry **entries) {
     static const struct loop__job_type type =
         FILE_JOB("listing a directory", .work = do_list, .finish = give_entries);
     if (entries) *entries = NULL;

@@ -9,13 +9,12 @@ static void expire(loop_t *loop, void *arg) {
     if (stream->flags & LOOP__CLOSING) loop__close_step(loop, stream, 0);
 }
 
-static bool are_valid(const loop_stream_limits *limits) {
-    return limits && loop__is_zeroed(limits->reserved, sizeof limits->reserved);
-}
-
-int loop_stream_limit(loop_t *loop, loop_id stream, const loop_stream_limits *limits) {
+int loop_stream_set_limits(loop_t *loop, loop_id stream, const loop_stream_limits *limits) {
     struct loop__stream *found = NULL;
-    const int result = are_valid(limits) ? loop__stream_find(loop, stream, &found) : -EINVAL;
+    static const loop_stream_limits defaults;
+    if (!limits) limits = &defaults;
+    if (!loop__is_zeroed(limits->reserved, sizeof limits->reserved)) return -EINVAL;
+    const int result = loop__stream_find(loop, stream, &found);
     if (result < 0) return result;
     struct loop__stream_extra *extra = loop__stream_extend(loop, found);
     if (!extra) return -ENOMEM;

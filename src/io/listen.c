@@ -95,15 +95,15 @@ static int start(int fd, const loop_address *address, const loop_listen_options 
     if (!loop__is_local(address)) {
         const int result = loop__set_option(fd, IPPROTO_TCP, TCP_NODELAY, true);
         if (result < 0) return result;
-    } else if (options->file_mode && chmod(path_of(address), (mode_t)options->file_mode) < 0) {
+    } else if (options->permissions && chmod(path_of(address), (mode_t)options->permissions) < 0) {
         return -errno;
     }
     return listen(fd, options->backlog ? options->backlog : LONGEST_BACKLOG) < 0 ? -errno : 0;
 }
 
 static bool are_valid(const loop_listen_options *options, const loop_address *address) {
-    if (loop__is_local(address) && options->file_mode && !path_of(address)[0]) return false;
-    return options->backlog >= 0 && options->file_mode <= (S_IRWXU | S_IRWXG | S_IRWXO) &&
+    if (loop__is_local(address) && options->permissions && !path_of(address)[0]) return false;
+    return options->backlog >= 0 && options->permissions <= (S_IRWXU | S_IRWXG | S_IRWXO) &&
            loop__is_zeroed(options->reserved, sizeof options->reserved) &&
            loop__is_zeroed(options->limits.reserved, sizeof options->limits.reserved);
 }

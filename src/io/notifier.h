@@ -6,7 +6,7 @@
 #include "base/list.h"
 #include "base/memory.h"
 
-#include <loop/watch.h>
+#include <loop/path_watch.h>
 
 /* Beside the LOOP_PATH_ changes: the marked file's name, or names in it, may mean something else.
  */

@@ -113,7 +113,7 @@ static void drop_before(const struct loop__notifier *notifier, struct loop__vnod
 /* Brings the entries up to date, as far as it can. Gives the last error. */
 static int relist(const struct loop__notifier *notifier, struct loop__vnode *directory,
                   struct listener listener) {
-    loop_entry *listed = NULL;
+    loop_path_entry *listed = NULL;
     const int64_t count = loop__disk_list(directory->fd, ".", &listed);
     if (count < 0 && count != -ENOENT) return (int)count;
 

@@ -138,7 +138,7 @@ loop_future loop_process_wait(loop_t *loop, loop_id process) {
     struct process *found = NULL;
     const int result = find(loop, process, &found);
     if (result < 0) return loop__failed(result);
-    if (found->child && found->child->future) return loop__failed(-EALREADY);
+    if (found->child && found->child->future) return loop__failed(-EBUSY);
 
     struct loop__future *future = loop__reserved_future(loop, &operation, found->child);
     if (!future) {

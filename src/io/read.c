@@ -72,7 +72,7 @@ static int64_t from_held(loop_t *loop, struct loop__stream *stream, struct reade
 
 static int64_t at_end(loop_t *loop, struct loop__stream *stream, const struct reader *reader) {
     if (stream->input && !stream->error) {
-        if (reader->object.state == EXACT || reader->object.state == UNTIL) return -EBADMSG;
+        if (reader->object.state == EXACT || reader->object.state == UNTIL) return -LOOP_ETRUNCATED;
         return hand_over(loop, stream, reader, loop__buffer_size(stream->input));
     }
     if (reader->delimiter) *(char *)reader->object.arg = '\0';

@@ -37,7 +37,7 @@ static void end_if_idle(loop_t *loop, struct server *server) {
 /* A peer must not be able to fill the log. */
 static bool is_peers_doing(loop_t *loop, loop_id id, int64_t error) {
     if (error == -ECONNRESET || error == -ECONNABORTED || error == -EPIPE || error == -ENOTCONN ||
-        error == -ETIMEDOUT || error == -EBADMSG || error == -EMSGSIZE) {
+        error == -ETIMEDOUT || error == -LOOP_ETRUNCATED || error == -EMSGSIZE) {
         return true;
     }
     struct loop__stream *stream = NULL;

@@ -131,14 +131,14 @@ int loop_terminal_set_mode(loop_t *loop, loop_id stream, loop_terminal_mode mode
 
 /* ---- The window ---- */
 
-static int measure(int fd, loop_window *size) {
+static int measure(int fd, loop_window_size *size) {
     struct winsize window;
     if (ioctl(fd, TIOCGWINSZ, &window) < 0) return -errno;
-    *size = (loop_window){.columns = window.ws_col, .rows = window.ws_row};
+    *size = (loop_window_size){.columns = window.ws_col, .rows = window.ws_row};
     return 0;
 }
 
-int loop_terminal_size(loop_t *loop, loop_id stream, loop_window *size) {
+int loop_terminal_size(loop_t *loop, loop_id stream, loop_window_size *size) {
     struct loop__stream *found = NULL;
     const int result = size ? find(loop, stream, &found) : -EINVAL;
     return result < 0 ? result : measure(found->watcher->fd, size);
@@ -154,8 +154,8 @@ static void stop_waiting(loop_t *loop, struct loop__waiter *waiter, int result) 
 
 static void compare(loop_t *loop, struct loop__waiter *waiter) {
     const struct terminal *terminal = waiter->object.arg;
-    loop_window *size = waiter->target;
-    const loop_window known = *size;
+    loop_window_size *size = waiter->target;
+    const loop_window_size known = *size;
     const int result = measure(terminal->fd, size);
     if (result < 0 || size->columns != known.columns || size->rows != known.rows) {
         stop_waiting(loop, waiter, result);
@@ -191,7 +191,7 @@ static void start_waiting(loop_t *loop, struct terminal *terminal, struct loop__
     }
 }
 
-loop_future loop_terminal_wait_resize(loop_t *loop, loop_id stream, loop_window *size) {
+loop_future loop_terminal_wait_resize(loop_t *loop, loop_id stream, loop_window_size *size) {
     static const struct loop__operation operation = {.name = "waiting for a resize",
                                                      .interrupt = interrupt};
     struct loop__stream *found = NULL;

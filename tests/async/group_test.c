@@ -73,7 +73,7 @@ static void a_second_join_is_refused(void **state) {
     loop_id group = loop_group_new(*state);
     assert_ok(loop_group_spawn(*state, group, sleep_seconds, as_arg(1)));
     loop_future first = loop_group_join(*state, group);
-    assert_gives(*state, loop_group_join(*state, group), -EALREADY);
+    assert_gives(*state, loop_group_join(*state, group), -EBUSY);
     assert_gives(*state, first, 0);
 }
 

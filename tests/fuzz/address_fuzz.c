@@ -17,7 +17,7 @@ static int format(const loop_address *address, char text[LOOP_ADDRESS_SIZE], siz
 
     char *other = exact_block(other_size);
     const int result = loop_address_format(address, other, other_size);
-    require(result == (length < 0 || (size_t)length < other_size ? length : -ENOSPC));
+    require(result == (length < 0 || (size_t)length < other_size ? length : -EMSGSIZE));
     require(other_size == 0 || strcmp(other, result < 0 ? "" : text) == 0);
     free(other);
     return length;

@@ -266,7 +266,7 @@ static void set_limits(loop_t *loop, loop_id stream) {
     limits.most_unsent = some_size();
     limits.most_unread = some_size();
     limits.idle_timeout = some_delay();
-    loop_stream_limit(loop, stream, &limits);
+    loop_stream_set_limits(loop, stream, &limits);
 }
 
 static void stream_step(loop_t *loop) {

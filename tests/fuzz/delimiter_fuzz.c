@@ -38,7 +38,7 @@ static int64_t oracle(const struct feed *feed, struct request request) {
         if (held > room || (held == room && request.manner == UNTIL)) return -EMSGSIZE;
     }
     if (feed->writer >= 0) return PENDING;
-    return held == 0 || request.manner == LINE ? (int64_t)held : -EBADMSG;
+    return held == 0 || request.manner == LINE ? (int64_t)held : -LOOP_ETRUNCATED;
 }
 
 static void send_more(struct feed *feed, size_t most) {

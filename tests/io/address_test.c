@@ -124,7 +124,7 @@ static void the_longest_path_and_name_fit_and_longer_ones_do_not(void **state) {
 static void text_that_does_not_fit_is_not_cut_short(void **state) {
     const loop_address address = parsed("10.0.0.1:80");
     char text[12] = "x";
-    assert_int_equal(loop_address_format(&address, text, 11), -ENOSPC);
+    assert_int_equal(loop_address_format(&address, text, 11), -EMSGSIZE);
     assert_string_equal(text, "");
     assert_int_equal(loop_address_format(&address, text, 12), 11);
     assert_int_equal(loop_address_format(&(loop_address){0}, text, 12), -EINVAL);

@@ -3,13 +3,13 @@
 
 enum { LARGE = 3 << 20 };
 
-static int64_t run(loop_t *loop, const char *script, loop_command_io *io) {
+static int64_t run(loop_t *loop, const char *script, loop_process_io *io) {
     return outcome_of(loop, loop_process_run(loop, SHELL(script), NULL, io)).result;
 }
 
 static void a_run_gives_the_status_and_both_outputs(void **state) {
     char output[16], errors[16];
-    loop_command_io io = {.input = "a\0b",
+    loop_process_io io = {.input = "a\0b",
                           .input_size = 3,
                           .output = {.data = output, .capacity = sizeof output},
                           .errors = {.data = errors, .capacity = sizeof errors}};
@@ -25,7 +25,7 @@ static void a_run_gives_the_status_and_both_outputs(void **state) {
 static void large_input_and_output_pass_with_no_deadlock(void **state) {
     static char input[LARGE], output[LARGE + 1];
     for (size_t i = 0; i < LARGE; i++) input[i] = (char)(i % 251);
-    loop_command_io io = {
+    loop_process_io io = {
         .input = input, .input_size = LARGE, .output = {.data = output, .capacity = sizeof output}};
     assert_int_equal(run(*state, "cat", &io), 0);
     assert_int_equal(io.output.size, LARGE);
@@ -35,7 +35,7 @@ static void large_input_and_output_pass_with_no_deadlock(void **state) {
 static void input_that_is_not_read_is_no_error_and_no_sigpipe(void **state) {
     static const char input[LARGE];
     char output[4];
-    loop_command_io io = {
+    loop_process_io io = {
         .input = input, .input_size = LARGE, .output = {.data = output, .capacity = sizeof output}};
     assert_int_equal(run(*state, "exec <&-; echo a", &io), 0);
     assert_string_equal(output, "a\n");
@@ -44,7 +44,7 @@ static void input_that_is_not_read_is_no_error_and_no_sigpipe(void **state) {
 static void input_goes_on_after_the_output_has_ended(void **state) {
     static const char input[200000];
     char output[4];
-    loop_command_io io = {.input = input,
+    loop_process_io io = {.input = input,
                           .input_size = sizeof input,
                           .output = {.data = output, .capacity = sizeof output}};
     assert_int_equal(run(*state, "exec >/dev/null; test $(wc -c) -eq 200000", &io), 0);
@@ -54,7 +54,7 @@ static void leave_own_input_unread(void *arg) {
     assert_ok(dup2(open_readable_pipe().reader, STDIN_FILENO));
     loop_t *loop = new_test_loop((loop_options){0});
     assert_string_equal(output_of(loop, ARGV("cat"), NULL), "");
-    assert_int_equal(run(loop, "cat", &(loop_command_io){.input = ""}), 0);
+    assert_int_equal(run(loop, "cat", &(loop_process_io){.input = ""}), 0);
     assert_true(is_readable(STDIN_FILENO));
     output_of(loop, ARGV("head", "-c1"), OPTIONS(.input.kind = LOOP_STDIO_INHERIT));
     assert_false(is_readable(STDIN_FILENO));
@@ -67,7 +67,7 @@ static void a_command_has_no_input_unless_it_is_given_some(void **state) {
 
 static void too_much_output_ends_the_command_and_keeps_what_fits(void **state) {
     char output[5];
-    loop_command_io io = {.output = {.data = output, .capacity = sizeof output}};
+    loop_process_io io = {.output = {.data = output, .capacity = sizeof output}};
     assert_int_equal(run(*state, "printf abcd", &io), 0);
     assert_false(io.output.overflowed);
     const char *const scripts[] = {"printf abcde", "exec yes abcd",
@@ -82,7 +82,7 @@ static void too_much_output_ends_the_command_and_keeps_what_fits(void **state) {
 
 static void truncating_lets_the_command_finish(void **state) {
     char errors[4];
-    loop_command_io io = {.errors = {.data = errors, .capacity = sizeof errors, .truncate = true}};
+    loop_process_io io = {.errors = {.data = errors, .capacity = sizeof errors, .truncate = true}};
     assert_int_equal(run(*state, "yes | head -n 200000 >&2 && exit 9", &io), 9);
     assert_string_equal(errors, "y\ny");
     assert_true(io.errors.overflowed);
@@ -90,7 +90,7 @@ static void truncating_lets_the_command_finish(void **state) {
 
 static void a_flood_does_not_starve_its_own_timeout(void **state) {
     char output[1];
-    loop_command_io io = {.output = {.data = output, .capacity = sizeof output, .truncate = true}};
+    loop_process_io io = {.output = {.data = output, .capacity = sizeof output, .truncate = true}};
     const loop_future flood = loop_process_run(*state, ARGV("yes"), NULL, &io);
     assert_gives(*state, loop_timeout(*state, flood, 10 * LOOP_MS), -ETIMEDOUT);
 }
@@ -102,7 +102,7 @@ static void output_that_comes_after_the_exit_is_collected(void **state) {
 
 static void an_interrupted_command_keeps_its_last_words(void **state) {
     char output[32];
-    loop_command_io io = {.output = {.data = output, .capacity = sizeof output}};
+    loop_process_io io = {.output = {.data = output, .capacity = sizeof output}};
     const char *script = "trap 'echo last; exit' TERM; echo first; while :; do :; done";
     const loop_future running = loop_process_run(*state, SHELL(script), NULL, &io);
     while (io.output.size == 0) assert_ok(loop_run_once(*state, LOOP_FOREVER));
@@ -121,14 +121,14 @@ static void an_interrupted_coroutine_starts_no_command(void **state) {
 
 static void buffers_and_options_that_are_at_odds_are_refused(void **state) {
     char text[4] = "old";
-    loop_command_io bad[] = {{.input_size = 1},
+    loop_process_io bad[] = {{.input_size = 1},
                              {.output = {.data = text, .capacity = 0}},
                              {.errors = {.data = NULL, .capacity = 1}},
                              {.reserved = {text}}};
     for (size_t i = 0; i < COUNT_OF(bad); i++)
         assert_int_equal(run(*state, "true", &bad[i]), -EINVAL);
 
-    loop_command_io io = {.output = {.data = text, .capacity = sizeof text}};
+    loop_process_io io = {.output = {.data = text, .capacity = sizeof text}};
     const loop_process_options odd[] = {{.output.kind = LOOP_STDIO_NULL},
                                         {.errors.kind = LOOP_STDIO_PIPE}};
     for (size_t i = 0; i < COUNT_OF(odd); i++)

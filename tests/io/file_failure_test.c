@@ -69,7 +69,7 @@ static void a_failed_replacement_leaves_one_whole_file(void **state) {
         plan(nth, ENOSPC);
         assert_gives(*state, loop_path_replace(*state, "f", "new", 3), -ENOSPC);
         assert_holds("f", nth < 5 ? "old" : "new");
-        loop_entry *entries = NULL;
+        loop_path_entry *entries = NULL;
         assert_gives(*state, loop_path_list(*state, ".", &entries), 1);
         free(entries);
     }

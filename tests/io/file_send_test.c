@@ -128,7 +128,7 @@ static void a_stalled_peer_holds_no_thread_and_meets_the_idle_timeout(void **sta
     while (loop_unsent(*state, route.from) == 0) assert_ok(loop_run_once(*state, LOOP_FOREVER));
     assert_int_equal(result_of(*state, loop_path_mkdir(*state, "d", 0700)), 0);
     assert_ok(
-        loop_stream_limit(*state, route.from, &(loop_stream_limits){.idle_timeout = LOOP_MS}));
+        loop_stream_set_limits(*state, route.from, &(loop_stream_limits){.idle_timeout = LOOP_MS}));
     assert_gives(*state, sending, -ETIMEDOUT);
 }
 

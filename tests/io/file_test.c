@@ -56,7 +56,7 @@ static void stat_describes_a_file(void **state) {
     assert_int_equal(info.type, LOOP_FILE_REGULAR);
     assert_int_equal(info.permissions, 0644);
     assert_int_equal(info.size, 3);
-    assert_int_equal(info.modified, 1000000000 * LOOP_SEC + 5000);
+    assert_int_equal(info.modified_ns, 1000000000 * LOOP_SEC + 5000);
     assert_int_equal(info.inode, status.st_ino);
     assert_int_equal(info.device, status.st_dev);
     assert_int_equal(info.links, 1);
@@ -187,7 +187,7 @@ static void what_has_no_size_is_read_to_its_end_or_the_limit(void **state) {
 }
 
 static void a_listing_is_sorted_and_typed(void **state) {
-    loop_entry *entries = NULL;
+    loop_path_entry *entries = NULL;
     assert_gives(*state, loop_path_list(*state, ".", &entries), 0);
     free(entries);
     put_file("b\n'file", "");
@@ -196,10 +196,10 @@ static void a_listing_is_sorted_and_typed(void **state) {
     assert_ok(mkfifo("d", 0600));
 
     assert_gives(*state, loop_path_list(*state, ".", &entries), 4);
-    const loop_entry expected[] = {{".a", LOOP_FILE_DIRECTORY, 0},
-                                   {"b\n'file", LOOP_FILE_REGULAR, 0},
-                                   {"c", LOOP_FILE_LINK, 0},
-                                   {"d", LOOP_FILE_OTHER, 0}};
+    const loop_path_entry expected[] = {{".a", LOOP_FILE_DIRECTORY, 0},
+                                        {"b\n'file", LOOP_FILE_REGULAR, 0},
+                                        {"c", LOOP_FILE_LINK, 0},
+                                        {"d", LOOP_FILE_OTHER, 0}};
     for (size_t i = 0; i < COUNT_OF(expected); i++) {
         assert_string_equal(entries[i].name, expected[i].name);
         assert_int_equal(entries[i].type, expected[i].type);
@@ -216,7 +216,7 @@ static void a_long_listing_is_whole(void **state) {
         (void)snprintf(name, sizeof name, "%040d", i);
         put_file(name, "");
     }
-    loop_entry *entries = NULL;
+    loop_path_entry *entries = NULL;
     assert_gives(*state, loop_path_list(*state, ".", &entries), count);
     for (int i = 0; i < count; i++) assert_int_equal(strtol(entries[i].name, NULL, 10), i);
     free(entries);
@@ -272,7 +272,7 @@ static void only_a_regular_file_is_replaced(void **state) {
 
 static int64_t use_files(loop_t *loop, void *arg) {
     char *data = NULL;
-    loop_entry *entries = NULL;
+    loop_path_entry *entries = NULL;
     int64_t result = result_of(loop, loop_path_read(loop, "f", &data, 100));
     if (result >= 0) result = result_of(loop, loop_path_list(loop, ".", &entries));
     if (result >= 0) result = result_of(loop, loop_file_open(loop, "f", O_RDONLY, 0));

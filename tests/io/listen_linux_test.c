@@ -60,7 +60,7 @@ static void an_abstract_name_makes_no_file(void **state) {
     loop_t *loop = *state;
     char address[64];
     snprintf(address, sizeof address, "unix:@%s", UNIX_PATH);
-    assert_int_equal(loop_listen(loop, address, &(loop_listen_options){.file_mode = 0600}),
+    assert_int_equal(loop_listen(loop, address, &(loop_listen_options){.permissions = 0600}),
                      -EINVAL);
     const loop_id listener = assert_ok(loop_listen(loop, address, NULL));
     assert_false(exists(UNIX_PATH));
@@ -171,7 +171,7 @@ static int64_t result_of(loop_t *loop, loop_future future) {
 static int64_t serve_a_line(loop_t *loop, void *address) {
     static int64_t reported;
     reported = 0;
-    const loop_listen_options options = {.file_mode = 0600, .limits.idle_timeout = 9 * LOOP_SEC};
+    const loop_listen_options options = {.permissions = 0600, .limits.idle_timeout = 9 * LOOP_SEC};
     const int ready = loop_on_error(loop, keep_report, &reported);
     const loop_id listener = ready < 0 ? ready : loop_listen(loop, address, &options);
     const loop_future server = loop_serve(loop, listener, echo_lines, NULL);
@@ -186,7 +186,7 @@ static int64_t serve_a_line(loop_t *loop, void *address) {
     const int64_t size = result_of(loop, loop_read_line(loop, client, line, sizeof line));
     if (size == 3) return 0;
     if (reported) return reported;
-    return size < 0 ? size : -EBADMSG;
+    return size < 0 ? size : -LOOP_ETRUNCATED;
 }
 
 static void echo_if_possible(loop_t *loop, loop_id socket, const loop_datagram *datagram, int error,

@@ -245,7 +245,7 @@ static void misuse_is_refused(void **state) {
     assert_int_equal(loop_listen(NULL, ":0", NULL), -EINVAL);
     assert_int_equal(loop_connect(NULL, ":1").id, -EINVAL);
     const loop_listen_options bad[] = {
-        {.backlog = -1}, {.reserved[3] = 1}, {.limits.reserved[0] = 1}, {.file_mode = 01000}};
+        {.backlog = -1}, {.reserved[3] = 1}, {.limits.reserved[0] = 1}, {.permissions = 01000}};
     for (size_t i = 0; i < COUNT_OF(bad); i++) {
         assert_int_equal(loop_listen(loop, unix_address, &bad[i]), -EINVAL);
     }
@@ -258,7 +258,7 @@ static void misuse_is_refused(void **state) {
     char text[LOOP_ADDRESS_SIZE] = "x";
     assert_int_equal(loop_local_address(loop, timer, text, sizeof text), -EINVAL);
     assert_string_equal(text, "");
-    assert_int_equal(loop_local_address(loop, listener, text, 4), -ENOSPC);
+    assert_int_equal(loop_local_address(loop, listener, text, 4), -EMSGSIZE);
     assert_int_equal(loop_peer_address(loop, listener, text, sizeof text), -ENOTCONN);
 }
 
@@ -339,7 +339,7 @@ static void a_relative_path_is_removed_from_any_directory(void **state) {
 }
 
 static void a_file_gets_the_mode_that_is_asked_for(void **state) {
-    assert_ok(loop_listen(*state, unix_address, &(loop_listen_options){.file_mode = 0620}));
+    assert_ok(loop_listen(*state, unix_address, &(loop_listen_options){.permissions = 0620}));
     struct stat file;
     assert_ok(stat(UNIX_PATH, &file));
     assert_int_equal(file.st_mode & 0777, 0620);

@@ -91,7 +91,7 @@ static void an_address_gives_its_name(void **state) {
     assert_string_equal(name, "four.test");
     assert_gives(loop, loop_lookup_name(loop, "::1", name, 9), 8);
     assert_string_equal(name, "six.test");
-    assert_gives(loop, loop_lookup_name(loop, "::1", name, 8), -ENOSPC);
+    assert_gives(loop, loop_lookup_name(loop, "::1", name, 8), -EMSGSIZE);
     resolver.code = EAI_NONAME;
     assert_gives(loop, loop_lookup_name(loop, "::1", name, sizeof name), -LOOP_ENONAME);
     resolver.code = EAI_AGAIN;

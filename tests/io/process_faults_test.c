@@ -144,7 +144,7 @@ static void a_handle_that_tells_too_early_loses_no_exit(void **state) {
 
 static void a_number_that_is_a_strangers_by_now_is_never_signalled(void **state) {
     be_an_old_kernel(state);
-    struct shell shell = start_shell(*state, "echo; read line", LOOP_NEW_GROUP, LOOP_MS);
+    struct shell shell = start_shell(*state, "echo; read line", LOOP_PROCESS_NEW_GROUP, LOOP_MS);
     assert_ok(loop_close(*state, shell.input));
     wait_for_child(shell.pid);
     faults.recycled = shell.pid;
@@ -152,7 +152,7 @@ static void a_number_that_is_a_strangers_by_now_is_never_signalled(void **state)
     assert_int_equal(loop_process_signal_group(*state, shell.process, SIGKILL), -ESRCH);
     assert_int_equal(interrupted_status_of(*state, shell.process), -ECHILD);
 
-    shell = start_shell(*state, "echo; read line", LOOP_NEW_GROUP, LOOP_MS);
+    shell = start_shell(*state, "echo; read line", LOOP_PROCESS_NEW_GROUP, LOOP_MS);
     const loop_future wait = interrupted(*state, loop_process_wait(*state, shell.process));
     await_zombie(shell.pid);
     faults.recycled = shell.pid;
@@ -162,7 +162,8 @@ static void a_number_that_is_a_strangers_by_now_is_never_signalled(void **state)
 
 static void a_child_that_may_not_be_killed_fails_the_wait_and_is_reaped_later(void **state) {
     faults = (struct faults){.old_kernel = true, .not_permitted = true};
-    const struct shell shell = start_shell(*state, "echo; read line", LOOP_NEW_GROUP, LOOP_MS);
+    const struct shell shell =
+        start_shell(*state, "echo; read line", LOOP_PROCESS_NEW_GROUP, LOOP_MS);
     assert_int_equal(loop_process_signal(*state, shell.process, SIGTERM), -EPERM);
     assert_gives(*state, interrupted(*state, loop_process_wait(*state, shell.process)), -EPERM);
     clear_faults(state);
@@ -191,7 +192,7 @@ static int64_t start_and_wait(loop_t *loop, void *arg) {
 
 static int64_t run_and_collect(loop_t *loop, void *arg) {
     char text[8];
-    loop_command_io io = {
+    loop_process_io io = {
         .input = "abc", .input_size = 3, .output = {.data = text, .capacity = sizeof text}};
     const int64_t status = settle(loop, loop_process_run(loop, ARGV("cat"), NULL, &io));
     assert_childless();

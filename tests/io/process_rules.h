@@ -11,8 +11,10 @@ static void a_status_tells_a_code_from_a_signal(void **state) {
     const struct {
         const char *script;
         int status;
-    } cases[] = {
-        {"exit 0", 0}, {"exit 137", 137}, {"exit 255", 255}, {"kill -9 $$", LOOP_SIGNALED + 9}};
+    } cases[] = {{"exit 0", 0},
+                 {"exit 137", 137},
+                 {"exit 255", 255},
+                 {"kill -9 $$", LOOP_PROCESS_SIGNALED + 9}};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         const loop_id process = loop_process_start(*state, SHELL(cases[i].script), NULL, NULL);
         assert_int_equal(status_of(*state, process), cases[i].status);
@@ -43,8 +45,9 @@ static void each_of_many_quick_exits_is_heard_once(void **state) {
 }
 
 static void a_stop_is_no_exit_and_does_not_hold_up_the_end(void **state) {
-    const struct shell shell = start_shell(
-        *state, "trap 'echo bye; exit' TERM; echo; kill -STOP $$", LOOP_SAME_GROUP, LOOP_FOREVER);
+    const struct shell shell =
+        start_shell(*state, "trap 'echo bye; exit' TERM; echo; kill -STOP $$",
+                    LOOP_PROCESS_SAME_GROUP, LOOP_FOREVER);
     siginfo_t info;
     assert_ok(waitid(P_PID, (id_t)shell.pid, &info, WSTOPPED | WNOWAIT));
     run_ready(*state);
@@ -54,18 +57,19 @@ static void a_stop_is_no_exit_and_does_not_hold_up_the_end(void **state) {
 
 static void an_exit_and_the_end_of_output_are_separate(void **state) {
     const struct shell shell =
-        start_shell(*state, "exec 3<&0; cat <&3 & echo; wait", LOOP_NEW_GROUP, 0);
+        start_shell(*state, "exec 3<&0; cat <&3 & echo; wait", LOOP_PROCESS_NEW_GROUP, 0);
     assert_ok(loop_process_signal(*state, shell.process, SIGKILL));
-    assert_int_equal(status_of(*state, shell.process), LOOP_SIGNALED + SIGKILL);
+    assert_int_equal(status_of(*state, shell.process), LOOP_PROCESS_SIGNALED + SIGKILL);
     assert_ok(loop_write(*state, shell.input, "still here\n", 11));
     assert_next_line(*state, shell.output, "still here\n");
 }
 
 static void a_signal_can_go_to_the_whole_group(void **state) {
-    const struct shell shell = start_shell(*state, LONG_SLEEP " & echo; wait", LOOP_NEW_GROUP, 0);
+    const struct shell shell =
+        start_shell(*state, LONG_SLEEP " & echo; wait", LOOP_PROCESS_NEW_GROUP, 0);
     assert_int_equal(loop_process_signal(*state, shell.process, -1), -EINVAL);
     assert_ok(loop_process_signal_group(*state, shell.process, SIGKILL));
-    assert_int_equal(status_of(*state, shell.process), LOOP_SIGNALED + SIGKILL);
+    assert_int_equal(status_of(*state, shell.process), LOOP_PROCESS_SIGNALED + SIGKILL);
     assert_next_line(*state, shell.output, "");
     assert_int_equal(loop_process_signal_group(*state, start_reader(*state).process, 0), -EINVAL);
 }
@@ -79,7 +83,8 @@ static void a_timeout_ends_the_child_and_settles_once_it_is_reaped(void **state)
 static void a_child_that_ignores_sigterm_is_killed_after_its_grace(void **state) {
     const loop_ns graces[] = {20 * LOOP_MS, -1};
     for (size_t i = 0; i < COUNT_OF(graces); i++) {
-        const struct shell shell = start_shell(*state, DEAF_SLEEP, LOOP_SAME_GROUP, graces[i]);
+        const struct shell shell =
+            start_shell(*state, DEAF_SLEEP, LOOP_PROCESS_SAME_GROUP, graces[i]);
         const loop_ns start = monotonic_time();
         assert_int_equal(interrupted_status_of(*state, shell.process), -ECANCELED);
         assert_at_least(monotonic_time() - start, graces[i]);
@@ -90,7 +95,7 @@ static void a_child_that_ignores_sigterm_is_killed_after_its_grace(void **state)
 static void a_member_that_outlives_its_leader_gets_the_grace_and_is_then_killed(void **state) {
     const loop_ns grace = 20 * LOOP_MS;
     const struct shell shell =
-        start_shell(*state, "(" DEAF_SLEEP ") & wait", LOOP_NEW_GROUP, grace);
+        start_shell(*state, "(" DEAF_SLEEP ") & wait", LOOP_PROCESS_NEW_GROUP, grace);
     const loop_ns start = monotonic_time();
     assert_int_equal(interrupted_status_of(*state, shell.process), -ECANCELED);
     run_to_end(*state);
@@ -100,8 +105,9 @@ static void a_member_that_outlives_its_leader_gets_the_grace_and_is_then_killed(
 
 /* The loop is not freed, since that would wait for the member for ever. */
 static void leave_a_member(void *loop) {
-    const struct shell shell = start_shell(
-        loop, "exec 3<&0; (trap '' TERM; echo; exec cat <&3) & wait", LOOP_NEW_GROUP, LOOP_FOREVER);
+    const struct shell shell =
+        start_shell(loop, "exec 3<&0; (trap '' TERM; echo; exec cat <&3) & wait",
+                    LOOP_PROCESS_NEW_GROUP, LOOP_FOREVER);
     assert_int_equal(interrupted_status_of(loop, shell.process), -ECANCELED);
     assert_ok(loop_write(loop, shell.input, "tidying up\n", 11));
     assert_next_line(loop, shell.output, "tidying up\n");
@@ -112,7 +118,8 @@ static void a_wait_settles_while_the_rest_of_the_group_has_its_grace(void **stat
 }
 
 static void a_group_that_is_empty_needs_no_grace(void **state) {
-    const struct shell shell = start_shell(*state, "echo; read line", LOOP_NEW_GROUP, LOOP_FOREVER);
+    const struct shell shell =
+        start_shell(*state, "echo; read line", LOOP_PROCESS_NEW_GROUP, LOOP_FOREVER);
     assert_int_equal(interrupted_status_of(*state, shell.process), -ECANCELED);
 }
 
@@ -124,7 +131,7 @@ static void a_child_that_has_exited_keeps_its_status_when_interrupted(void **sta
 }
 
 static void cancel_ends_the_id_at_once_and_the_child_after(void **state) {
-    const struct shell shell = start_shell(*state, DEAF_SLEEP, LOOP_SAME_GROUP, LOOP_MS);
+    const struct shell shell = start_shell(*state, DEAF_SLEEP, LOOP_PROCESS_SAME_GROUP, LOOP_MS);
     assert_ok(loop_cancel(*state, shell.process));
     assert_int_equal(loop_process_pid(*state, shell.process), -ENOENT);
     run_to_end(*state);
@@ -139,7 +146,8 @@ static void cancel_ends_the_id_at_once_and_the_child_after(void **state) {
 
 static void freeing_the_loop_ends_and_reaps_every_child(void **state) {
     struct outcome waited, run;
-    const loop_id process = start_shell(*state, DEAF_SLEEP, LOOP_NEW_GROUP, LOOP_MS).process;
+    const loop_id process =
+        start_shell(*state, DEAF_SLEEP, LOOP_PROCESS_NEW_GROUP, LOOP_MS).process;
     observe(*state, loop_process_wait(*state, process), &waited);
     observe(*state, loop_process_run(*state, ARGV("sleep", "200"), NULL, NULL), &run);
     assert_ok(loop_keep_alive(*state, start_reader(*state).process, false));
@@ -190,9 +198,10 @@ static void a_timeout_ends_what_a_command_left_holding_its_output(void **state) 
     /* The sleep keeps this open until it dies. */
     const struct pair held = open_pipe();
     char text[16] = "";
-    loop_command_io io = {.output = {.data = text, .capacity = sizeof text}};
-    const loop_process_options options = {
-        .errors = {LOOP_STDIO_FD, held.writer}, .grouping = LOOP_NEW_GROUP, .grace = LOOP_MS};
+    loop_process_io io = {.output = {.data = text, .capacity = sizeof text}};
+    const loop_process_options options = {.errors = {LOOP_STDIO_FD, held.writer},
+                                          .grouping = LOOP_PROCESS_NEW_GROUP,
+                                          .grace = LOOP_MS};
     const loop_future run = loop_process_run(*state, SHELL(LONG_SLEEP " & echo $$"), &options, &io);
     close_now(held.writer);
     while (io.output.size == 0) assert_ok(loop_run_once(*state, LOOP_FOREVER));

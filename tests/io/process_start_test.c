@@ -268,14 +268,14 @@ static void a_child_does_not_hold_its_siblings_pipes(void **state) {
 static void a_child_can_have_its_own_group_or_session(void **state) {
     pid_t pid = start_reader(*state).pid;
     assert_int_equal(getpgid(pid), getpgrp());
-    pid = start_shell(*state, "echo; read line", LOOP_NEW_GROUP, 0).pid;
+    pid = start_shell(*state, "echo; read line", LOOP_PROCESS_NEW_GROUP, 0).pid;
     assert_int_equal(getpgid(pid), pid);
     assert_int_equal(getsid(pid), getsid(0));
 #ifdef __FreeBSD__
-    const loop_process_options *session = OPTIONS(.grouping = LOOP_NEW_SESSION);
+    const loop_process_options *session = OPTIONS(.grouping = LOOP_PROCESS_NEW_SESSION);
     assert_int_equal(loop_process_start(*state, ARGV("true"), session, NULL), -ENOTSUP);
 #else
-    pid = start_shell(*state, "echo; read line", LOOP_NEW_SESSION, 0).pid;
+    pid = start_shell(*state, "echo; read line", LOOP_PROCESS_NEW_SESSION, 0).pid;
     assert_int_equal(getsid(pid), pid);
 #endif
 }
@@ -300,8 +300,8 @@ static void start_with_odd_signals(void *arg) {
     assert_ok(sigprocmask(SIG_BLOCK, &blocked, NULL));
     assert_true(signal(SIGPIPE, SIG_IGN) != SIG_ERR);
     loop_t *loop = new_test_loop((loop_options){0});
-    assert_int_equal(status_after_signal(loop, SIGPIPE, false), LOOP_SIGNALED + SIGPIPE);
-    assert_int_equal(status_after_signal(loop, SIGTERM, false), LOOP_SIGNALED + SIGTERM);
+    assert_int_equal(status_after_signal(loop, SIGPIPE, false), LOOP_PROCESS_SIGNALED + SIGPIPE);
+    assert_int_equal(status_after_signal(loop, SIGTERM, false), LOOP_PROCESS_SIGNALED + SIGTERM);
     assert_int_equal(status_after_signal(loop, SIGPIPE, true), 0);
     assert_int_equal(status_after_signal(loop, SIGTERM, true), 0);
     if (access("/proc/self/status", R_OK) == 0 && !may_be_emulated()) {

@@ -7,7 +7,7 @@
 static void there_is_one_wait_and_a_share_can_give_up_harmlessly(void **state) {
     const struct shell shell = start_reader(*state);
     const loop_future wait = loop_process_wait(*state, shell.process);
-    assert_int_equal(loop_process_wait(*state, shell.process).id, -EALREADY);
+    assert_int_equal(loop_process_wait(*state, shell.process).id, -EBUSY);
     assert_int_equal(loop_process_detach(*state, shell.process), -EBUSY);
     assert_int_equal(result_of(*state, loop_timeout(*state, loop_share(*state, wait), 0)),
                      -ETIMEDOUT);
@@ -27,7 +27,7 @@ static void a_child_or_its_wait_can_be_exempt_from_being_work(void **state) {
 }
 
 static void the_default_grace_is_five_seconds_on_the_loops_clock(void **state) {
-    const loop_id process = start_shell(*state, DEAF_SLEEP, LOOP_SAME_GROUP, 0).process;
+    const loop_id process = start_shell(*state, DEAF_SLEEP, LOOP_PROCESS_SAME_GROUP, 0).process;
     const loop_future wait = interrupted(*state, loop_process_wait(*state, process));
     const loop_ns start = loop_clock(*state);
     assert_int_equal(result_of(*state, loop_sleep(*state, 4999 * LOOP_MS)), 0);
@@ -46,7 +46,7 @@ static void a_detached_child_is_no_work_and_is_still_reaped(void **state) {
 
 static void outlive_the_loop(void *arg) {
     loop_t *loop = new_test_loop((loop_options){0});
-    const struct shell shell = start_shell(loop, "echo; exec cat", LOOP_SAME_GROUP, 0);
+    const struct shell shell = start_shell(loop, "echo; exec cat", LOOP_PROCESS_SAME_GROUP, 0);
     const int input = (int)assert_ok(loop_stream_disown(loop, shell.input));
     const int output = (int)assert_ok(loop_stream_disown(loop, shell.output));
     assert_ok(loop_process_detach(loop, shell.process));
@@ -79,7 +79,8 @@ static void recover_statuses(void *loop) {
     for (int i = 0; i < 20; i++) {
         const struct shell shell = start_reader(loop);
         assert_ok(i % 2 ? kill(shell.pid, SIGKILL) : loop_close(loop, shell.input));
-        assert_int_equal(status_of(loop, shell.process), i % 2 ? LOOP_SIGNALED + SIGKILL : 7);
+        assert_int_equal(status_of(loop, shell.process),
+                         i % 2 ? LOOP_PROCESS_SIGNALED + SIGKILL : 7);
     }
 }
 
@@ -161,7 +162,7 @@ static void a_forked_process_leaves_the_children_and_their_output_to_its_parent(
     loop_t *loop = *state;
     struct family family = {.loop = loop, .idle = start_reader(loop), .waited = start_reader(loop)};
     char text[8];
-    loop_command_io io = {.output = {.data = text, .capacity = sizeof text}};
+    loop_process_io io = {.output = {.data = text, .capacity = sizeof text}};
     family.wait = observe(loop, loop_process_wait(loop, family.waited.process), &family.of_wait);
     family.run =
         observe(loop, loop_process_run(loop, ARGV("echo", "a"), NULL, &io), &family.of_run);

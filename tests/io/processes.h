@@ -57,7 +57,7 @@ static inline int64_t interrupted_status_of(loop_t *loop, loop_id process) {
 static inline const char *output_of(loop_t *loop, const char *const argv[],
                                     const loop_process_options *options) {
     static char text[4096];
-    loop_command_io io = {.output = {.data = text, .capacity = sizeof text}};
+    loop_process_io io = {.output = {.data = text, .capacity = sizeof text}};
     assert_int_equal(result_of(loop, loop_process_run(loop, argv, options, &io)), 0);
     return text;
 }
@@ -92,7 +92,7 @@ static inline struct shell start_shell(loop_t *loop, const char *script, loop_gr
 
 /* A shell that exits with 7 when its input is closed. */
 static inline struct shell start_reader(loop_t *loop) {
-    return start_shell(loop, "echo; read line; exit 7", LOOP_SAME_GROUP, 0);
+    return start_shell(loop, "echo; read line; exit 7", LOOP_PROCESS_SAME_GROUP, 0);
 }
 
 /* Blocks until the child has exited, and leaves it unreaped. */

@@ -77,7 +77,8 @@ static int64_t reply_and_fail(loop_t *loop, loop_id stream, void *error) {
 }
 
 static void only_errors_that_no_peer_can_cause_are_reported(void **state) {
-    static const int errors[] = {-ECONNRESET, -EPIPE, -ETIMEDOUT, -EBADMSG, -EMSGSIZE, -EIO};
+    static const int errors[] = {-ECONNRESET,      -EPIPE,    -ETIMEDOUT,
+                                 -LOOP_ETRUNCATED, -EMSGSIZE, -EIO};
     loop_t *loop = *state;
     const loop_id listener = listen_locally(loop);
     int error = 0;

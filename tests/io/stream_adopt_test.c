@@ -285,7 +285,7 @@ static void assert_every_call_gives(loop_t *loop, loop_t *given, loop_id id, int
     const int64_t results[] = {
         loop_stream_fd(given, id),
         loop_stream_disown(given, id),
-        loop_stream_limit(given, id, &(loop_stream_limits){0}),
+        loop_stream_set_limits(given, id, &(loop_stream_limits){0}),
         loop_read(given, id, buffer, sizeof buffer).id,
         loop_read_exact(given, id, buffer, sizeof buffer).id,
         loop_read_until(given, id, ",", buffer, sizeof buffer).id,

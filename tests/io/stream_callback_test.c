@@ -232,7 +232,7 @@ static void a_callback_that_takes_over_sees_the_data_before_the_end(void **state
     const struct link link = inbound(loop, UNIX);
     put_text(link.peer, "a,b,");
     close_now(link.peer);
-    assert_result(loop, loop_read_exact(loop, link.stream, script.line, 5), -EBADMSG);
+    assert_result(loop, loop_read_exact(loop, link.stream, script.line, 5), -LOOP_ETRUNCATED);
     assert_ok(loop_read_start(loop, link.stream, hand_on, NULL));
     run_to_end(loop);
     assert_order("a b |end");

@@ -187,7 +187,8 @@ static int64_t run_relay(loop_t *loop, void *variant) {
     }
     if (relay.error) return relay.error;
 
-    check(loop, loop_stream_limit(loop, ends[2], &(loop_stream_limits){.idle_timeout = LOOP_SEC}));
+    check(loop,
+          loop_stream_set_limits(loop, ends[2], &(loop_stream_limits){.idle_timeout = LOOP_SEC}));
     then(loop, loop_pump(loop, ends[0], ends[3]), check_result);
     then(loop, loop_read_exact(loop, ends[2], relay.data, FIRST), after_read);
     write_everything(loop, ends[1]);

@@ -132,9 +132,9 @@ static void any_other_stream_is_read_however_much_is_unsent(void **state) {
 
 static void limits_that_are_missing_or_from_the_future_are_invalid(void **state) {
     const loop_id stream = inbound(*state, UNIX).stream;
-    assert_int_equal(loop_stream_limit(*state, stream, NULL), -EINVAL);
-    assert_int_equal(loop_stream_limit(*state, stream, &(loop_stream_limits){.reserved[3] = 1}),
-                     -EINVAL);
+    assert_int_equal(loop_stream_set_limits(*state, stream, NULL), 0);
+    assert_int_equal(
+        loop_stream_set_limits(*state, stream, &(loop_stream_limits){.reserved[3] = 1}), -EINVAL);
 }
 
 static void each_byte_read_or_sent_pushes_the_idle_timeout_back(void **state) {

@@ -83,7 +83,7 @@ static void on_read(loop_t *loop, int64_t result, void *arg) {
     if (result > 0) {
         take(end, end->data, (size_t)result);
     } else if (result != -ECANCELED && result != -ETIMEDOUT && result != -EMSGSIZE &&
-               result != -EBADMSG) {
+               result != -LOOP_ETRUNCATED) {
         reach_end(end, result);
     }
     if (rng_one_in(&rng, 2)) meddle(loop, end);

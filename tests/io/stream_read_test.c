@@ -87,8 +87,8 @@ static void an_exact_read_gathers_any_size(void **state) {
 static void input_that_ends_part_of_the_way_is_an_error_and_is_kept(void **state) {
     loop_t *loop = *state;
     const loop_id stream = stream_of(loop, "abc\r");
-    assert_result(loop, loop_read_exact(loop, stream, buffer, 5), -EBADMSG);
-    assert_result(loop, loop_read_until(loop, stream, "\r\n", buffer, 64), -EBADMSG);
+    assert_result(loop, loop_read_exact(loop, stream, buffer, 5), -LOOP_ETRUNCATED);
+    assert_result(loop, loop_read_until(loop, stream, "\r\n", buffer, 64), -LOOP_ETRUNCATED);
     assert_text(loop, loop_read_line(loop, stream, buffer, 64), "abc\r");
     assert_text(loop, loop_read_line(loop, stream, buffer, 64), "");
 }

@@ -96,7 +96,7 @@ static inline struct link outbound(loop_t *loop, enum medium medium) {
 }
 
 #define set_limits(loop, stream, ...) \
-    assert_ok(loop_stream_limit(loop, stream, &(loop_stream_limits){__VA_ARGS__}))
+    assert_ok(loop_stream_set_limits(loop, stream, &(loop_stream_limits){__VA_ARGS__}))
 
 /* Valgrind keeps the limit on descriptors to itself, so the kernel never refuses one. */
 static inline void need_real_descriptor_limit(void) {

@@ -176,7 +176,7 @@ static void a_terminal_that_has_hung_up_gives_an_error_and_still_closes(void **s
 
 static void misuse_is_refused(void **state) {
     loop_id ends[2];
-    loop_window size = {0};
+    loop_window_size size = {0};
     assert_ok(loop_pipe(*state, ends));
     assert_ok(loop_shutdown(*state, ends[1]));
     for (int i = 0; i < 2; i++) {
@@ -197,7 +197,7 @@ static void resize(unsigned short columns, unsigned short rows) {
     assert_ok(ioctl(master, TIOCSWINSZ, &(struct winsize){.ws_col = columns, .ws_row = rows}));
 }
 
-static void assert_size(loop_window size, int columns, int rows) {
+static void assert_size(loop_window_size size, int columns, int rows) {
     assert_int_equal(size.columns, columns);
     assert_int_equal(size.rows, rows);
 }
@@ -211,7 +211,7 @@ static bool is_catching_resizes(void) {
 static void hear_resizes(void *loop) {
     take_control();
     const loop_id stream = loop_stream_borrow(loop, slave);
-    loop_window sizes[2] = {{0}};
+    loop_window_size sizes[2] = {{0}};
     struct outcome outcomes[2];
     for (int i = 0; i < 2; i++)
         observe(loop, loop_terminal_wait_resize(loop, stream, &sizes[i]), &outcomes[i]);
@@ -234,7 +234,7 @@ static void every_waiter_hears_of_a_resize_and_only_of_a_true_one(void **state) 
 
 static void a_resize_between_two_waits_is_not_missed(void **state) {
     const loop_id stream = loop_stream_borrow(*state, slave);
-    loop_window size;
+    loop_window_size size;
     resize(80, 24);
     assert_ok(loop_terminal_size(*state, stream, &size));
     assert_size(size, 80, 24);
@@ -245,7 +245,7 @@ static void a_resize_between_two_waits_is_not_missed(void **state) {
 
 static void a_wait_ends_with_an_interrupt_its_stream_or_the_loop(void **state) {
     const loop_id stream = loop_stream_borrow(*state, slave);
-    loop_window size = {0};
+    loop_window_size size = {0};
     assert_gives(*state, interrupted(*state, loop_terminal_wait_resize(*state, stream, &size)),
                  -ECANCELED);
     const loop_future wait = loop_terminal_wait_resize(*state, stream, &size);
@@ -265,7 +265,7 @@ static int64_t use_terminal(loop_t *loop, void *arg) {
     const loop_id stream = loop_stream_borrow(loop, slave);
     int64_t result = loop_terminal_set_mode(loop, stream, LOOP_TERMINAL_RAW);
     if (result < 0) assert_settings(original);
-    const loop_future wait = loop_terminal_wait_resize(loop, stream, &(loop_window){1, 1});
+    const loop_future wait = loop_terminal_wait_resize(loop, stream, &(loop_window_size){1, 1});
     const int64_t waited = wait.id < 0 ? wait.id : result_of(loop, wait);
     loop_cancel(loop, stream);
     assert_settings(original);

@@ -2,7 +2,7 @@
 #include "scratch.h"
 
 #include <limits.h>
-#include <loop/watch.h>
+#include <loop/path_watch.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 

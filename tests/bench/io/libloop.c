@@ -70,7 +70,7 @@ static void on_relayed(loop_t *loop, int64_t result, void *arg) {
 
 static void on_connected(loop_t *loop, loop_id target, void *arg) {
     loop_id client = (intptr_t)arg;
-    BENCH_CHECK(loop_stream_limit(loop, target, &timed.limits) == 0);
+    BENCH_CHECK(loop_stream_set_limits(loop, target, &timed.limits) == 0);
     loop_future ways[] = {loop_pump(loop, client, target), loop_pump(loop, target, client)};
     loop_then(loop, loop_all(loop, ways, 2, NULL), on_relayed, NULL);
 }

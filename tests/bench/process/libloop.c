@@ -16,8 +16,8 @@ static void open_loop(void) {
 
 static void on_status(__attribute__((unused)) loop_t *from, int64_t status, void *child) {
     BENCH_CHECK(status >= 0);
-    *(struct child *)child =
-        (struct child){true, (int)(status < LOOP_SIGNALED ? status : LOOP_SIGNALED - status)};
+    *(struct child *)child = (struct child){
+        true, (int)(status < LOOP_PROCESS_SIGNALED ? status : LOOP_PROCESS_SIGNALED - status)};
 }
 
 static pid_t start_child(size_t index, const char *program, int input, int output) {

@@ -1,6 +1,6 @@
 /* File watching: callbacks for changes to a file, or to a directory and its entries. */
-#ifndef LIBLOOP_WATCH_H
-#define LIBLOOP_WATCH_H
+#ifndef LIBLOOP_PATH_WATCH_H
+#define LIBLOOP_PATH_WATCH_H
 
 #include <loop.h>
 
@@ -9,7 +9,8 @@ extern "C" {
 #endif
 
 /* A change is a reason to look: by then the file may have changed again. Changes that come close
- * together may be told as one, and an entry that comes and goes at once may not be told at all. */
+ * together may be told as one, and an entry that comes and goes at once may not be told at all.
+ * These are values, not bits. */
 enum {
     LOOP_PATH_CREATED = 1, /* the name has come, or now names another file */
     LOOP_PATH_CHANGED,     /* its contents or attributes */
