@@ -12,21 +12,6 @@ void loop__trace_made(struct loop__trace *trace, const struct loop__object *slot
     if (trace->newborn_count <= trace->capacity) trace->newborn_count++;
 }
 
-LOOP__FAST struct loop__milestone loop__beginning_of(const loop_t *loop,
-                                                     const struct loop__object *object,
-                                                     const struct loop__description *description,
-                                                     loop_ns time) {
-    loop_ns deadline = description->deadline < LOOP_FOREVER ? description->deadline : LOOP__NO_TIME;
-    if (deadline != LOOP__NO_TIME && loop->virtual_time) deadline += loop__monotonic();
-    return (struct loop__milestone){.type = LOOP__BEGAN,
-                                    .subject = loop__subject_of(object, description),
-                                    .time = time,
-                                    .deadline = deadline,
-                                    .period = description->period,
-                                    .fd = description->fd,
-                                    .signo = description->signo};
-}
-
 /* An exempt object is left out: a future that waits through one would show twice. */
 static void greet(const loop_t *loop, struct loop__trace *trace, struct loop__object *object,
                   loop_ns time) {

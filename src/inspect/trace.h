@@ -79,9 +79,19 @@ static LOOP__FAST void loop__trace_ended(struct loop__trace *trace, struct loop_
         .type = LOOP__ENDED, .subject = subject, .time = time, .deadline = LOOP__NO_TIME, .fd = -1};
 }
 
-struct loop__milestone loop__beginning_of(const loop_t *loop, const struct loop__object *object,
-                                          const struct loop__description *description,
-                                          loop_ns time);
+static LOOP__FAST struct loop__milestone
+loop__beginning_of(const loop_t *loop, const struct loop__object *object,
+                   const struct loop__description *description, loop_ns time) {
+    loop_ns deadline = description->deadline < LOOP_FOREVER ? description->deadline : LOOP__NO_TIME;
+    if (deadline != LOOP__NO_TIME && loop->virtual_time) deadline += loop__monotonic();
+    return (struct loop__milestone){.type = LOOP__BEGAN,
+                                    .subject = loop__subject_of(object, description),
+                                    .time = time,
+                                    .deadline = deadline,
+                                    .period = description->period,
+                                    .fd = description->fd,
+                                    .signo = description->signo};
+}
 
 /* ---- chrome.c ---- */
 
