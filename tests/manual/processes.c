@@ -1,0 +1,134 @@
+/* Runs the fragments of docs/processes.md. */
+#include "manual.h"
+
+#include <loop/process.h>
+#include <loop/terminal.h>
+
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/ioctl.h>
+#include <sys/utsname.h>
+#include <termios.h>
+
+static int64_t a_command_gives_its_output(loop_t *loop, void *arg) {
+#include "processes/running-a-command.inc"
+    struct utsname system;
+    assert_ok(uname(&system));
+    assert_int_equal(status, 0);
+    assert_int_equal(io.output.size, strlen(system.machine) + 1);
+    assert_memory_equal(machine, system.machine, io.output.size - 1);
+    return 0;
+}
+
+static int64_t a_child_sorts_its_input(loop_t *loop, void *arg) {
+    const struct pair output = open_pipe();
+    const int saved = replace_standard(STDOUT_FILENO, output.writer);
+#include "processes/talking-to-a-child.inc"
+    restore_standard(STDOUT_FILENO, saved);
+    expect_written(output.reader, "a\nb\n");
+    return status;
+}
+
+#include "processes/supervising.inc"
+
+/* Starts supervising a script, and gives the stream from which its log can be read. */
+static loop_id supervise_script(loop_t *loop, const char *script, loop_future *supervisor) {
+    static const char *argv[] = {"sh", "-c", NULL, NULL};
+    static struct service service = {.argv = argv};
+    loop_id log[2];
+    assert_ok(loop_pipe(loop, log));
+    argv[2] = script;
+    service.log = log[1];
+    *supervisor = loop_spawn(loop, supervise, &service);
+    return log[0];
+}
+
+static int64_t a_service_is_restarted_and_its_odd_lines_are_relayed(loop_t *loop, void *arg) {
+    loop_future supervisor;
+    const loop_id log = supervise_script(
+        loop, "test -e ran && exec printf '%04096d rest\\n' 0; : >ran; printf unended >&2; exit 1",
+        &supervisor);
+    char line[8192];
+    expect_next(loop, log, "[sh] unended\n[sh] ");
+    assert_awaits(loop, loop_read_line(loop, log, line, sizeof line), 4096 + 1);
+    expect_next(loop, log, "[sh]  rest\n");
+    return loop_await(loop, supervisor);
+}
+
+static int64_t an_interrupted_service_has_its_last_words(loop_t *loop, void *arg) {
+    loop_future supervisor;
+    const loop_id log = supervise_script(
+        loop, "trap 'echo goodbye; exit' TERM; (echo up; exec sleep 30) & wait", &supervisor);
+    expect_next(loop, log, "[sh] up\n");
+    assert_ok(loop_interrupt(loop, supervisor));
+    assert_awaits(loop, supervisor, -ECANCELED);
+    expect_next(loop, log, "[sh] goodbye\n");
+    return 0;
+}
+
+/* The two sides of a pseudo-terminal. */
+static int user, terminal;
+
+static void open_terminal(void) {
+    user = close_later(posix_openpt(O_RDWR | O_NOCTTY));
+    assert_ok(grantpt(user) | unlockpt(user));
+    terminal = close_later(open(ptsname(user), O_RDWR | O_NOCTTY));
+}
+
+static bool echoes(void) {
+    struct termios settings;
+    assert_ok(tcgetattr(terminal, &settings));
+    return settings.c_lflag & ECHO;
+}
+
+static void type_password(loop_t *loop, void *arg) {
+    assert_false(echoes());
+    assert_int_equal(write(user, "secret\n", 7), 7);
+}
+
+static int64_t a_password_is_not_echoed(loop_t *loop, void *arg) {
+    char password[64];
+    open_terminal();
+    assert_ok(loop_task(loop, type_password, NULL));
+    const int saved = replace_standard(STDIN_FILENO, terminal);
+#include "processes/terminals.inc"
+    restore_standard(STDIN_FILENO, saved);
+    assert_int_equal(size, 7);
+    assert_string_equal(password, "secret\n");
+    assert_true(echoes());
+    return 0;
+}
+
+static void resize(unsigned short columns) {
+    assert_ok(ioctl(user, TIOCSWINSZ, &(struct winsize){.ws_row = 24, .ws_col = columns}));
+}
+
+static int drawn;
+
+/* The window is resized during the first drawing, and the second stops the loop. */
+static void draw(loop_window_size size) {
+    assert_int_equal(size.columns, 80 + drawn++);
+    if (drawn == 1) resize(81);
+    if (drawn == 2) loop_stop(loop_current());
+}
+
+static int64_t each_size_is_drawn(loop_t *loop, void *arg) {
+    open_terminal();
+    resize(80);
+    const loop_id keyboard = loop_stream_borrow(loop, terminal);
+#include "processes/terminals-2.inc"
+    assert_int_equal(drawn, 2);
+    return 0;
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        REAL_TIME_SCENE(a_command_gives_its_output),
+        REAL_TIME_SCENE(a_child_sorts_its_input),
+        REAL_TIME_SCENE(a_service_is_restarted_and_its_odd_lines_are_relayed),
+        REAL_TIME_SCENE(an_interrupted_service_has_its_last_words),
+        REAL_TIME_SCENE(a_password_is_not_echoed),
+        REAL_TIME_SCENE(each_size_is_drawn),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
