@@ -45,10 +45,12 @@ static const char *path_of(struct loop__job *job) {
     return request_of(job)->paths;
 }
 
-#define FILE_JOB(description, ...)                                              \
-    {                                                                           \
-        .operation = {.name = (description), .interrupt = loop__job_interrupt}, \
-        .lane = LOOP_LANE_FILES, __VA_ARGS__                                    \
+#define FILE_JOB(description, ...)                      \
+    {                                                   \
+        .operation = {.name = (description),            \
+                      .interrupt = loop__job_interrupt, \
+                      .describe = loop__job_describe},  \
+        .lane = LOOP_LANE_FILES, __VA_ARGS__            \
     }
 
 static loop_future submit(loop_t *loop, const struct loop__job_type *type,

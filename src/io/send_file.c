@@ -90,10 +90,11 @@ static void follow(loop_t *loop, struct sending *sending, loop_future step, loop
 static loop_then_fn write_chunk;
 
 static loop_future start_round(loop_t *loop, struct sending *sending) {
-    static const struct loop__job_type type = {
-        .operation = {.name = "sending a file", .interrupt = loop__job_interrupt},
-        .lane = LOOP_LANE_FILES,
-        .work = work};
+    static const struct loop__job_type type = {.operation = {.name = "sending a file",
+                                                             .interrupt = loop__job_interrupt,
+                                                             .describe = loop__job_describe},
+                                               .lane = LOOP_LANE_FILES,
+                                               .work = work};
     struct loop__stream *stream = NULL;
     if (sending->future->object.state & LOOP__INTERRUPTED ||
         loop__stream_find(loop, sending->stream, &stream) < 0) {

@@ -299,7 +299,16 @@ static void end(loop_t *loop, struct loop__object *object) {
     loop__set_active(loop, object, false);
 }
 
-static const struct loop__kind watch_kind = {.name = "path watch", .wind_down = end, .end = end};
+static void describe(const loop_t *loop, const struct loop__object *object,
+                     struct loop__description *description) {
+    (void)loop;
+    const struct watch *watch = ((const struct slot *)object)->watch;
+    description->fn = object->layer_fn;
+    if (watch) description->path = watch->path;
+}
+
+static const struct loop__kind watch_kind = {
+    .name = "path watch", .wind_down = end, .end = end, .describe = describe};
 
 static void after_fork(loop_t *loop, struct loop__layer *layer) {
     struct watches *watches = (struct watches *)layer;
