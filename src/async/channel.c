@@ -70,7 +70,8 @@ loop_id loop_channel_new(loop_t *loop, size_t capacity, size_t item_size) {
 
 loop_future loop_channel_send(loop_t *loop, loop_id channel, const void *item) {
     static const struct loop__operation operation = {.name = "sending to a channel",
-                                                     .interrupt = loop__waiter_interrupt};
+                                                     .interrupt = loop__waiter_interrupt,
+                                                     .describe = loop__waiter_describe};
     struct loop__future *future = NULL;
     const int64_t result =
         item ? loop__future_begin_on(loop, channel, &channel_kind, &operation, &future) : -EINVAL;
@@ -110,7 +111,8 @@ static bool take_item(loop_t *loop, const struct channel *channel, void *item) {
 
 loop_future loop_channel_receive(loop_t *loop, loop_id channel, void *item) {
     static const struct loop__operation operation = {.name = "receiving from a channel",
-                                                     .interrupt = loop__waiter_interrupt};
+                                                     .interrupt = loop__waiter_interrupt,
+                                                     .describe = loop__waiter_describe};
     struct loop__future *future = NULL;
     const int64_t result =
         item ? loop__future_begin_on(loop, channel, &channel_kind, &operation, &future) : -EINVAL;

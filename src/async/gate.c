@@ -34,7 +34,8 @@ loop_id loop_semaphore_new(loop_t *loop, size_t permits) {
 
 loop_future loop_semaphore_acquire(loop_t *loop, loop_id semaphore) {
     static const struct loop__operation operation = {.name = "acquiring a semaphore",
-                                                     .interrupt = loop__waiter_interrupt};
+                                                     .interrupt = loop__waiter_interrupt,
+                                                     .describe = loop__waiter_describe};
     struct loop__future *future = NULL;
     const int64_t result =
         loop__future_begin_on(loop, semaphore, &semaphore_kind, &operation, &future);
@@ -75,7 +76,8 @@ loop_id loop_event_new(loop_t *loop) {
 
 loop_future loop_event_wait(loop_t *loop, loop_id event) {
     static const struct loop__operation operation = {.name = "waiting for an event",
-                                                     .interrupt = loop__waiter_interrupt};
+                                                     .interrupt = loop__waiter_interrupt,
+                                                     .describe = loop__waiter_describe};
     struct loop__future *future = NULL;
     const int64_t result = loop__future_begin_on(loop, event, &event_kind, &operation, &future);
     if (result < 0) return loop__failed(result);

@@ -12,12 +12,20 @@ struct loop__waiter *loop__waiter_add(loop_t *loop, struct loop__link *line,
     }
     loop__list_append(line, &waiter->link);
     waiter->future = future;
+    waiter->object.companion = future->data;
     future->data = waiter;
     return waiter;
 }
 
 struct loop__future *loop__waiter_interrupt(loop_t *loop, struct loop__future *future) {
     return loop__cancel_at_once(loop, loop__waiter_leave(loop, future->data));
+}
+
+void loop__waiter_describe(const loop_t *loop, const struct loop__future *future,
+                           struct loop__description *description) {
+    (void)loop;
+    loop__describe_awaited(description,
+                           ((const struct loop__waiter *)future->data)->object.companion);
 }
 
 void loop__waiters_settle(loop_t *loop, const struct loop__link *line, int64_t result) {

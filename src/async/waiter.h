@@ -4,7 +4,7 @@
 
 #include "async/future.h"
 
-/* It is its future's data. */
+/* It is its future's data. What that was before becomes its object's companion. */
 struct loop__waiter {
     struct loop__object object;
     struct loop__link link;
@@ -22,6 +22,10 @@ struct loop__waiter *loop__waiter_add(loop_t *loop, struct loop__link *line,
                                       struct loop__future *future);
 
 struct loop__future *loop__waiter_interrupt(loop_t *loop, struct loop__future *future);
+
+/* The `describe` of an operation whose data began as the object that it waits for. */
+void loop__waiter_describe(const loop_t *loop, const struct loop__future *future,
+                           struct loop__description *description);
 
 /* Gives the first in line, or NULL. */
 static inline struct loop__waiter *loop__waiter_first(const struct loop__link *line) {

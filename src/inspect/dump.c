@@ -80,6 +80,7 @@ static void put_awaited(void *context, const struct loop__object *awaited) {
     loop__describe(dump->loop, awaited, &description);
     loop__put(&dump->out, "    awaits ");
     put_title(dump, awaited, &description);
+    if (!description.activity) put_details(dump, &description); /* it may have no line of its own */
     loop__put(&dump->out, "\n");
 }
 

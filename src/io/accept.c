@@ -9,8 +9,8 @@
 #define LONGEST_REST (256 * LOOP_MS)
 #define REPORT_PERIOD LOOP_SEC
 
-static const struct loop__operation accept_operation = {.name = "accept",
-                                                        .interrupt = loop__waiter_interrupt};
+static const struct loop__operation accept_operation = {
+    .name = "accept", .interrupt = loop__waiter_interrupt, .describe = loop__waiter_describe};
 
 /* ---- One connection ---- */
 

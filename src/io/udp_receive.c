@@ -82,7 +82,8 @@ static void serve_waiters(loop_t *loop, struct loop__socket *socket) {
 loop_future loop_udp_receive(loop_t *loop, loop_id socket, void *buffer, size_t size,
                              loop_datagram *datagram) {
     static const struct loop__operation operation = {.name = "receiving a datagram",
-                                                     .interrupt = loop__waiter_interrupt};
+                                                     .interrupt = loop__waiter_interrupt,
+                                                     .describe = loop__waiter_describe};
     if (!buffer && size > 0) return loop__failed(-EINVAL);
     struct loop__future *future = NULL;
     int64_t result = loop__socket_begin(loop, socket, &loop__udp_kind, &operation, &future);
