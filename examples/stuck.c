@@ -50,11 +50,12 @@ static void dump_and_stop(loop_t *loop, int signo, void *arg) {
 int main(void) {
     loop_t *loop = loop_new(NULL);
     check(loop ? 0 : -errno);
-    check(loop_stalls_start(loop, NULL));
+    check(loop_stall_start(loop, NULL));
     check(loop_keep_alive(loop, check(loop_signal(loop, SIGINT, dump_and_stop, NULL)), false));
 
     struct shop shop = {.orders = check(loop_channel_new(loop, 16, sizeof(int))),
                         .heartbeat = loop_every(loop, 30 * LOOP_SEC, heartbeat, NULL)};
+    check(loop_label(loop, shop.orders, "orders"));
     check(loop_label(loop, shop.heartbeat, "heartbeat"));
     check(loop_label(loop, loop_after(loop, 10 * LOOP_MS, load_config, NULL), "load the config"));
     const loop_future taker = loop_spawn(loop, take_orders, &shop);

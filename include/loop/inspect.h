@@ -19,12 +19,12 @@ extern "C" {
  * A callback goes by the first of these that it has: its object's label, its function's label, its
  * symbol if dladdr knows that, or FILE+0xOFFSET, for `addr2line -f -e FILE 0xOFFSET`. */
 
-/* The most bytes that a label can have. */
-#define LOOP_LABEL_MAX 255
+/* Room for the longest label and its NUL. */
+#define LOOP_LABEL_SIZE 256
 
 /* Names an object, a future or a coroutine, until it ends. The text is copied, and may hold any
  * bytes. It replaces an earlier label, even in what has been traced, and NULL removes that. Gives
- * -ENAMETOOLONG beyond LOOP_LABEL_MAX. A negative id is passed on, so the call that makes the
+ * -ENAMETOOLONG beyond LOOP_LABEL_SIZE. A negative id is passed on, so the call that makes the
  * object can be the argument. */
 LOOP_API int loop_label(loop_t *loop, loop_id id, const char *text);
 
@@ -80,12 +80,12 @@ typedef struct loop_stall_options {
     void *reserved[4];
 } loop_stall_options;
 
-/* Starts reporting stalls, or changes how; options may be NULL. Gives -EINVAL for a negative time
- * or if `reserved` is not zero. Starting a watchdog can give -EAGAIN, -EMFILE or -ENFILE. */
-LOOP_API int loop_stalls_start(loop_t *loop, const loop_stall_options *options);
+/* Starts reporting stalls, or changes how; options may be NULL. Gives -EINVAL if
+ * `reserved` is not zero. Starting a watchdog can give -EAGAIN, -EMFILE or -ENFILE. */
+LOOP_API int loop_stall_start(loop_t *loop, const loop_stall_options *options);
 
 /* Stops the reports, if there are any, and waits for a running on_hang to return. */
-LOOP_API int loop_stalls_stop(loop_t *loop);
+LOOP_API int loop_stall_stop(loop_t *loop);
 
 /* ---- Traces ---- */
 
@@ -152,7 +152,7 @@ typedef struct loop_metrics {
     uint64_t missed_frames;
 
     /* Room to grow. */
-    uint64_t reserved[8];
+    void *reserved[8];
 } loop_metrics;
 
 /* Starts counting, from zero. Only the first call needs memory. */

@@ -131,8 +131,8 @@ static void collect(const loop_t *loop, struct loop__inspector *inspector) {
 /* ---- Setting ---- */
 
 static int set(loop_t *loop, struct key key, const char *text) {
-    const size_t length = text ? strnlen(text, LOOP_LABEL_MAX + 1) : 0;
-    if (length > LOOP_LABEL_MAX) return -ENAMETOOLONG;
+    const size_t length = text ? strnlen(text, LOOP_LABEL_SIZE) : 0;
+    if (length == LOOP_LABEL_SIZE) return -ENAMETOOLONG;
     struct loop__inspector *inspector = NULL;
     const int result = loop__inspector_open(loop, key.number != 0, &inspector);
     if (result < 0) return result;

@@ -15,7 +15,7 @@ struct loop__subject {
 };
 
 struct loop__name {
-    char text[LOOP_LABEL_MAX + 1];
+    char text[LOOP_LABEL_SIZE];
 };
 
 /* A label outlasts its object, since a report or a trace may still name that. It starts zeroed but

@@ -85,11 +85,10 @@ static void replace(loop_t *loop, struct loop__inspector *inspector, struct loop
     loop__inspector_review(loop, inspector);
 }
 
-int loop_stalls_start(loop_t *loop, const loop_stall_options *options) {
+int loop_stall_start(loop_t *loop, const loop_stall_options *options) {
     static const loop_stall_options defaults;
     if (!options) options = &defaults;
-    const bool valid = options->threshold >= 0 && options->watchdog >= 0 &&
-                       loop__is_zeroed(options->reserved, sizeof options->reserved);
+    const bool valid = loop__is_zeroed(options->reserved, sizeof options->reserved);
     struct loop__inspector *inspector = NULL;
     int result = loop__inspector_open(loop, valid, &inspector);
     if (result < 0) return result;
@@ -110,7 +109,7 @@ int loop_stalls_start(loop_t *loop, const loop_stall_options *options) {
     return 0;
 }
 
-int loop_stalls_stop(loop_t *loop) {
+int loop_stall_stop(loop_t *loop) {
     if (!loop) return -EINVAL;
     struct loop__inspector *inspector = loop__inspector_find(loop);
     if (inspector) replace(loop, inspector, NULL, NULL);

@@ -21,6 +21,7 @@ class Stuck(unittest.TestCase):
                 stuck.kill()
         self.assertRegex(dump, r'1 thing keeps the loop alive:\n  timer #\d+ "heartbeat", .* 30 s\n')
         self.assertRegex(dump, r'"take orders"\n    awaits future #\d+ "receiving from a channel"')
+        self.assertRegex(dump, r'"receiving from a channel"\n    awaits channel #\d+ "orders"')
 
 
 harness.main()

@@ -108,7 +108,7 @@ static void read_value(struct json *json) {
 }
 
 static void require_label(const char *trace, const char *label) {
-    wchar_t wanted[LOOP_LABEL_MAX + 1] = {0};
+    wchar_t wanted[LOOP_LABEL_SIZE] = {0};
     for (wchar_t *to = wanted; *label; to++) {
         *to = take_character(&label);
         if (*to < 0) *to = REPLACEMENT;
@@ -138,13 +138,13 @@ void fuzz(struct input input) {
     if (MB_CUR_MAX == 1) require(setlocale(LC_CTYPE, "C.UTF-8"));
     loop_t *loop = take_loop(&input, (loop_options){0});
     const bool names_function = take_below(&input, 2);
-    char *label = copy_string(take_bytes(&input, LOOP_LABEL_MAX + 1));
+    char *label = copy_string(take_bytes(&input, LOOP_LABEL_SIZE));
     require(loop_trace_start(loop, &(loop_trace_options){.capacity = 16}) == 0);
 
     const loop_id timer = loop_after(loop, 1, on_timer, NULL);
     const int result = names_function ? loop_label_function(loop, (void (*)(void))on_timer, label)
                                       : loop_label(loop, timer, label);
-    require(result == (strlen(label) > LOOP_LABEL_MAX ? -ENAMETOOLONG : 0));
+    require(result == (strlen(label) > LOOP_LABEL_SIZE - 1 ? -ENAMETOOLONG : 0));
     require(loop_run(loop) == 0);
     require_label(text_of_trace(loop), result == 0 ? label : "");
     require(loop_free(loop) == 0);

@@ -2,7 +2,9 @@
 #include "inspect/written.h"
 
 #include <loop/coroutine.h>
+#include <loop/net.h>
 #include <loop/pool.h>
+#include <loop/process.h>
 #include <loop/sync.h>
 
 #include <signal.h>
@@ -125,6 +127,31 @@ static void a_job_and_a_wait_for_a_descriptor_each_show_once(void **state) {
     assert_string_equal(dump, expected);
 }
 
+static void sockets_and_processes_show_their_numbers(void **state) {
+    loop_t *loop = *state;
+    const char *const argv[] = {"sleep", "60", NULL};
+    const loop_id process = assert_ok(loop_process_start(loop, argv, NULL, NULL));
+    const loop_id listener = assert_ok(loop_listen(loop, "127.0.0.1:0", NULL));
+    const loop_id stream = assert_ok(loop_stream_adopt(loop, dup(open_socket_pair().reader)));
+    static char byte;
+    assert_ok(loop_label(loop, stream, "peer"));
+    assert_ok(loop_detach(loop, loop_accept(loop, listener)));
+    assert_ok(loop_detach(loop, loop_read(loop, stream, &byte, 1)));
+
+    const int fd = open_scratch();
+    assert_at_least(loop_dump(loop, fd), 3);
+    const char *dump = read_scratch(fd);
+    char part[64];
+    snprintf(part, sizeof part, ", pid %d\n", loop_process_pid(loop, process));
+    assert_contains(dump, part);
+    snprintf(part, sizeof part, ", fd %d for reading\n", loop_socket_fd(loop, listener));
+    assert_contains(dump, part);
+    snprintf(part, sizeof part, "\"peer\", fd %d for reading\n", loop_stream_fd(loop, stream));
+    assert_contains(dump, part);
+    assert_contains(dump, "\"reading\"\n    awaits stream #");
+    free_test_loop(state);
+}
+
 static void a_label_cannot_forge_a_line_or_drive_the_terminal(void **state) {
     loop_t *loop = *state;
     assert_ok(loop_label(loop, loop_after(loop, 1, never_called, NULL),
@@ -157,6 +184,7 @@ int main(void) {
         VIRTUAL_TIME_TEST(a_deadlock_shows_who_waits_for_what),
         VIRTUAL_TIME_TEST(combinators_and_groups_list_their_pending_members),
         VIRTUAL_TIME_TEST(a_job_and_a_wait_for_a_descriptor_each_show_once),
+        REAL_TIME_TEST(sockets_and_processes_show_their_numbers),
         VIRTUAL_TIME_TEST(a_label_cannot_forge_a_line_or_drive_the_terminal),
         VIRTUAL_TIME_TEST(it_works_when_memory_has_run_out),
         VIRTUAL_TIME_TEST(a_failed_write_is_an_error_and_no_signal),

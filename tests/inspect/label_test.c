@@ -51,14 +51,14 @@ static void an_exported_function_goes_by_its_symbol(void **state) {
 static void misuse_is_an_error_and_keeps_the_old_label(void **state) {
     loop_t *loop = *state;
     const loop_id timer = loop_after(loop, 1, never_called, NULL);
-    char text[LOOP_LABEL_MAX + 2] = {0};
-    memset(text, 'a', LOOP_LABEL_MAX);
+    char text[LOOP_LABEL_SIZE + 1] = {0};
+    memset(text, 'a', LOOP_LABEL_SIZE - 1);
     assert_ok(loop_label(loop, timer, text));
-    text[LOOP_LABEL_MAX] = 'b';
+    text[LOOP_LABEL_SIZE - 1] = 'b';
     assert_int_equal(loop_label(loop, timer, text), -ENAMETOOLONG);
     fail_allocation(1, FAIL_ONCE);
     assert_int_equal(loop_label(loop, timer, "new"), -ENOMEM);
-    text[LOOP_LABEL_MAX] = '"';
+    text[LOOP_LABEL_SIZE - 1] = '"';
     assert_contains(dump_of(loop, 1), text);
 
     assert_int_equal(loop_label(NULL, timer, "x"), -EINVAL);

@@ -17,7 +17,7 @@ static void note_stall(loop_t *loop, const loop_stall *stall, void *arg) {
 
 static void start(loop_t *loop, loop_stall_fn *on_stall, void *arg) {
     const loop_stall_options options = {.threshold = THRESHOLD, .on_stall = on_stall, .arg = arg};
-    assert_ok(loop_stalls_start(loop, &options));
+    assert_ok(loop_stall_start(loop, &options));
 }
 
 static void slow(loop_t *loop, void *arg) {
@@ -72,7 +72,7 @@ static void never_stalled(loop_t *loop, const loop_stall *stall, void *arg) {
 
 static void neither_a_wait_nor_a_callback_within_the_threshold_is_a_stall(void **state) {
     loop_t *loop = *state;
-    assert_ok(loop_stalls_start(
+    assert_ok(loop_stall_start(
         loop, &(loop_stall_options){.threshold = OUT_OF_REACH, .on_stall = never_stalled}));
     assert_ok(loop_after(loop, 2 * OUT_OF_REACH, slow, NULL));
     assert_ok(loop_after(loop, 4 * OUT_OF_REACH, note_arg, "ran"));
@@ -119,7 +119,7 @@ static void call_the_loop(loop_t *loop, const loop_stall *stall, void *next) {
     assert_ok(loop_microtask(loop, note_arg, "microtask"));
     assert_ok(loop_task(loop, slow, NULL));
     assert_ok(loop_label_function(loop, (void (*)(void))slow, NULL));
-    assert_ok(loop_stalls_stop(loop));
+    assert_ok(loop_stall_stop(loop));
     note(stall->name);
 }
 
@@ -145,7 +145,7 @@ static void send_hang(const loop_stall *stall, void *arg) {
 static void start_watchdog(loop_t *loop, struct pair *pipe) {
     const loop_stall_options options = {
         .threshold = OUT_OF_REACH, .watchdog = THRESHOLD, .on_hang = send_hang, .arg = pipe};
-    assert_ok(loop_stalls_start(loop, &options));
+    assert_ok(loop_stall_start(loop, &options));
 }
 
 static void note_sent(int fd) {
@@ -168,7 +168,7 @@ static void the_watchdog_reports_once_a_callback_that_is_still_running(void **st
     assert_ok(loop_label(loop, loop_after(loop, LOOP_SEC, hang, &pipe), "hang"));
     assert_int_equal(loop_run(loop), 0);
     stall(4 * THRESHOLD);
-    assert_ok(loop_stalls_stop(loop));
+    assert_ok(loop_stall_stop(loop));
     assert_order("timer hung");
     assert_false(is_readable(pipe.reader));
 }
@@ -195,7 +195,7 @@ static void the_watchdog_reports_an_endless_chain(void **state) {
         note_sent(pipe.reader);
         report = take_order();
     }
-    assert_ok(loop_stalls_stop(loop));
+    assert_ok(loop_stall_stop(loop));
     assert_string_equal(report, "microtask chain hung");
 }
 
@@ -213,7 +213,7 @@ static void a_forked_child_leaves_the_parent_its_watchdog(void **state) {
     assert_passes_in_child(run_and_free, loop);
     assert_ok(loop_task(loop, hang, &pipe));
     assert_int_equal(loop_run(loop), 0);
-    assert_ok(loop_stalls_stop(loop));
+    assert_ok(loop_stall_stop(loop));
     assert_order("task hung");
 }
 
@@ -227,7 +227,7 @@ static void the_default_handlers_write_a_line_each(void **state) {
     struct pair pipe = open_pipe();
     const int saved = close_later(dup(STDERR_FILENO));
     assert_ok(loop_label(loop, loop_after(loop, 1, hang_until_printed, &pipe), "a\nb"));
-    assert_ok(loop_stalls_start(
+    assert_ok(loop_stall_start(
         loop, &(loop_stall_options){.threshold = THRESHOLD, .watchdog = THRESHOLD}));
     dup2(pipe.writer, STDERR_FILENO);
     const int result = loop_run(loop);
@@ -244,13 +244,11 @@ static void the_default_handlers_write_a_line_each(void **state) {
 
 static void bad_options_leave_the_reports_as_they_were(void **state) {
     loop_t *loop = *state;
-    assert_ok(loop_stalls_stop(loop));
+    assert_ok(loop_stall_stop(loop));
     start(loop, note_stall, NULL);
-    assert_int_equal(loop_stalls_start(loop, &(loop_stall_options){.threshold = -1}), -EINVAL);
-    assert_int_equal(loop_stalls_start(loop, &(loop_stall_options){.watchdog = -1}), -EINVAL);
-    assert_int_equal(loop_stalls_start(loop, &(loop_stall_options){.reserved[3] = loop}), -EINVAL);
-    assert_int_equal(loop_stalls_start(NULL, NULL), -EINVAL);
-    assert_int_equal(loop_stalls_stop(NULL), -EINVAL);
+    assert_int_equal(loop_stall_start(loop, &(loop_stall_options){.reserved[3] = loop}), -EINVAL);
+    assert_int_equal(loop_stall_start(NULL, NULL), -EINVAL);
+    assert_int_equal(loop_stall_stop(NULL), -EINVAL);
     assert_ok(loop_label(loop, loop_after(loop, 1, slow, NULL), "slow"));
     assert_int_equal(loop_run(loop), 0);
     assert_order("timer");
@@ -259,8 +257,8 @@ static void bad_options_leave_the_reports_as_they_were(void **state) {
 static void start_without_descriptors(void *loop) {
     assert_ok(loop_run_once(loop, 0)); /* which trades the parent's descriptors for its own */
     exhaust_descriptors(0);
-    assert_int_equal(loop_stalls_start(loop, &(loop_stall_options){.watchdog = LOOP_SEC}), -EMFILE);
-    assert_ok(loop_stalls_start(loop, NULL));
+    assert_int_equal(loop_stall_start(loop, &(loop_stall_options){.watchdog = LOOP_SEC}), -EMFILE);
+    assert_ok(loop_stall_start(loop, &(loop_stall_options){.watchdog = -1}));
 }
 
 static void only_the_watchdog_needs_descriptors(void **state) {
@@ -269,8 +267,8 @@ static void only_the_watchdog_needs_descriptors(void **state) {
 
 static int64_t start_twice(loop_t *loop, void *arg) {
     const loop_stall_options options = {.watchdog = LOOP_FOREVER};
-    const int result = loop_stalls_start(loop, &options);
-    return result < 0 ? result : loop_stalls_start(loop, &options);
+    const int result = loop_stall_start(loop, &options);
+    return result < 0 ? result : loop_stall_start(loop, &options);
 }
 
 static void starting_survives_any_allocation_failure(void **state) {

@@ -76,7 +76,7 @@ static void a_run_is_traced(void **state) {
 static void a_stall_saves_the_trace(void **state) {
     const loop_stall_options options = {.threshold = LOOP_MS, .on_stall = on_stall};
     assert_ok(loop_trace_start(*state, NULL));
-    assert_ok(loop_stalls_start(*state, &options));
+    assert_ok(loop_stall_start(*state, &options));
     add_slow_timer(*state, 2 * LOOP_MS);
     assert_int_equal(loop_run(*state), 0);
     expect_mention(close_later(open("stall.html", O_RDONLY)), "load the config");

@@ -99,14 +99,14 @@ BENCH_WORKLOAD(metrics) {
 
 BENCH_WORKLOAD(stalls) {
     loop_t *loop = open_loop();
-    BENCH_CHECK(loop_stalls_start(loop, &(loop_stall_options){.threshold = LOOP_SEC}) == 0);
+    BENCH_CHECK(loop_stall_start(loop, &(loop_stall_options){.threshold = LOOP_SEC}) == 0);
     measure(loop, tasks, size);
 }
 
 BENCH_WORKLOAD(watchdog) {
     loop_t *loop = open_loop();
     const loop_stall_options options = {.threshold = LOOP_SEC, .watchdog = LOOP_SEC};
-    BENCH_CHECK(loop_stalls_start(loop, &options) == 0);
+    BENCH_CHECK(loop_stall_start(loop, &options) == 0);
     measure(loop, tasks, size);
 }
 
