@@ -55,10 +55,12 @@ static int64_t a_service_is_restarted_and_its_odd_lines_are_relayed(loop_t *loop
     return loop_await(loop, supervisor);
 }
 
+/* They come from a member of its group, well after the child itself has been reaped. */
 static int64_t an_interrupted_service_has_its_last_words(loop_t *loop, void *arg) {
+    const char *script =
+        "(trap 'sleep 0.05; echo goodbye' TERM; (echo up; exec sleep 30) & wait) & wait";
     loop_future supervisor;
-    const loop_id log = supervise_script(
-        loop, "trap 'echo goodbye; exit' TERM; (echo up; exec sleep 30) & wait", &supervisor);
+    const loop_id log = supervise_script(loop, script, &supervisor);
     expect_next(loop, log, "[sh] up\n");
     assert_ok(loop_interrupt(loop, supervisor));
     assert_awaits(loop, supervisor, -ECANCELED);
