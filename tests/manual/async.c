@@ -134,6 +134,23 @@ static int64_t a_race_keeps_both_items(loop_t *loop, void *arg) {
     return 0;
 }
 
+#include "async/steps-without-a-coroutine.inc"
+
+static int64_t a_chain_gives_its_last_result_or_its_first_error(loop_t *loop, void *arg) {
+    char address[LOOP_ADDRESS_SIZE];
+    const loop_id listener = listen_here(loop, address);
+    struct greeting greeting;
+    const loop_future chain = read_greeting(loop, address, &greeting);
+    const loop_id client = loop_await(loop, loop_accept(loop, listener));
+    assert_ok(loop_printf(loop, client, "hello\n"));
+    assert_awaits(loop, chain, 6);
+    assert_string_equal(greeting.line, "hello\n");
+    expect_rest(loop, client, "");
+    assert_ok(loop_close(loop, client));
+    assert_awaits(loop, read_greeting(loop, "localhost", &greeting), -LOOP_ENOPORT);
+    return 0;
+}
+
 static int64_t compress(void *chunk) {
     return *(int *)chunk / 2;
 }
@@ -182,6 +199,7 @@ int main(void) {
         VIRTUAL_TIME_SCENE(a_group_runs_its_members_together),
         VIRTUAL_TIME_SCENE(visits_are_few_and_spaced),
         VIRTUAL_TIME_SCENE(a_race_keeps_both_items),
+        REAL_TIME_SCENE(a_chain_gives_its_last_result_or_its_first_error),
         REAL_TIME_SCENE(a_job_gives_its_result),
         REAL_TIME_SCENE(a_thread_settles_a_promise),
     };
