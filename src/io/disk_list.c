@@ -39,6 +39,7 @@ static bool add(struct listing *listing, loop_path_entry entry) {
 static int gather(DIR *directory, struct listing *listing) {
     while (!loop_job_interrupted()) {
         errno = 0;
+        /* cppcheck-suppress readdirCalled ; it is safe while no other thread has this DIR */
         const struct dirent *entry = readdir(directory);
         if (!entry) return -errno;
         if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0) continue;

@@ -17,7 +17,7 @@ struct arguments {
         const void *data;
         void *buffer;
         loop_file_info *info;
-        char **text;
+        char **contents;
         loop_path_entry **entries;
     };
 };
@@ -239,7 +239,7 @@ static int64_t do_read_whole(struct loop__job *job) {
 
 static void give_text(loop_t *loop, struct loop__job *job) {
     if (job->result < 0) free(request_of(job)->text);
-    if (job->result >= 0) *arguments_of(job)->text = request_of(job)->text;
+    if (job->result >= 0) *arguments_of(job)->contents = request_of(job)->text;
     loop__settle(loop, job->future, job->result);
 }
 
@@ -248,7 +248,7 @@ loop_future loop_path_read(loop_t *loop, const char *path, char **data, size_t l
         FILE_JOB("reading a whole file", .work = do_read_whole, .finish = give_text);
     if (data) *data = NULL;
     return on_path(loop, &type, data ? path : NULL,
-                   (struct arguments){.text = data, .size = limit});
+                   (struct arguments){.contents = data, .size = limit});
 }
 
 static int64_t do_list(struct loop__job *job) {

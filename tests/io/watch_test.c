@@ -274,7 +274,8 @@ static void sockets_and_fifos_are_watched_without_being_opened(void **state) {
 
     assert_ok(mkfifo("fifo", 0600));
     watch(*state, "fifo");
-    assert_true(open("fifo", O_WRONLY | O_NONBLOCK) < 0 && errno == ENXIO); /* it has no reader */
+    const int writer = open("fifo", O_WRONLY | O_NONBLOCK);
+    assert_true(writer < 0 && errno == ENXIO); /* it has no reader */
 }
 
 static void each_of_many_watches_in_a_directory_hears_only_its_own(void **state) {

@@ -37,6 +37,7 @@ static int connect_to_sink(void) {
 
     static int far;
     far = accept(listener, NULL, NULL);
+    close(listener);
     pthread_t thread;
     BENCH_CHECK(far >= 0 && pthread_create(&thread, NULL, discard, &far) == 0);
     return near;
