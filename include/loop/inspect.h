@@ -80,8 +80,8 @@ typedef struct loop_stall_options {
     void *reserved[4];
 } loop_stall_options;
 
-/* Starts reporting stalls, or changes how; options may be NULL. Gives -EINVAL if
- * `reserved` is not zero. Starting a watchdog can give -EAGAIN, -EMFILE or -ENFILE. */
+/* Starts reporting stalls, or changes how; options may be NULL. Gives -EINVAL if `reserved` is not
+ * zero. Starting a watchdog can give -EAGAIN, -EMFILE or -ENFILE. */
 LOOP_API int loop_stall_start(loop_t *loop, const loop_stall_options *options);
 
 /* Stops the reports, if there are any, and waits for a running on_hang to return. */
