@@ -3,14 +3,15 @@
 import re
 from collections import defaultdict
 from dataclasses import dataclass
-from pathlib import Path
 from statistics import median, quantiles
 
-from .build import Failure, progress
+from .build import Failure
 from .measure import Results
 from .rows import Goal, Row
 
 HEADINGS = ["Work", "Unit", "Static", "Shared", "Others", "Ratio", "Goal", "Met"]
+MISSED, STATIC_ONLY = "**no**", "**static only**"
+PEERS = r"(?!bare).*"
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ def figure(samples: list[float]) -> str:
 
 def best(others: dict[str, float], against: str | None) -> float | None:
     """The lowest figure of those that `against` matches; by default, of the peer libraries."""
-    pattern = against or r"(?!bare).*"
+    pattern = against or PEERS
     return min((others[name] for name in others if re.fullmatch(pattern, name)), default=None)
 
 
@@ -70,12 +71,33 @@ def verdict(bounds: list[Bound | None], static: float, shared: float) -> str:
     if not bounds or len(limits) < len(bounds):
         return ""
     if static > min(limits):
-        return "**no**"
-    return "yes" if shared <= min(limits) else "**static only**"
+        return MISSED
+    return "yes" if shared <= min(limits) else STATIC_ONLY
 
 
-def lines(row: Row, samples: dict[str, list[float]]) -> list[list[str]]:
-    """A line for each way in which libloop does the row's work."""
+@dataclass(frozen=True)
+class Standing:
+    """How one way in which libloop does a row's work compares with the others."""
+
+    contender: str
+    title: str
+    static: float
+    others: dict[str, float]
+    verdict: str
+    cells: list[str]
+
+    def lead(self) -> tuple[str, float] | None:
+        """The best peer library, and its figure over libloop's. A timer that is early is none."""
+        peers = [name for name, value in self.others.items() if value >= 0]
+        peers = [name for name in peers if re.fullmatch(PEERS, name)]
+        if not peers or self.static <= 0:
+            return None
+        name = min(peers, key=lambda name: self.others[name])
+        return name, self.others[name] / self.static
+
+
+def standings(row: Row, results: Results) -> list[Standing]:
+    samples = results.samples(row)
     ours = [name for name in sorted(samples) if re.fullmatch(r"libloop[^.]*", name)]
     others = {name: median(samples[name]) for name in samples if not name.startswith("libloop")}
     ranked = sorted(others, key=lambda name: others[name])
@@ -86,19 +108,28 @@ def lines(row: Row, samples: dict[str, list[float]]) -> list[list[str]]:
         static, shared = samples[name], samples.get(f"{name}.shared", [])
         variant = name.partition("-")[2]
         comparable = rival is not None and rival > 0 and median(static) > 0
-        made.append(
-            [
-                row.title + (f" ({variant})" if variant and len(ours) > 1 else ""),
-                row.unit,
-                figure(static),
-                figure(shared),
-                ", ".join(f"{other} {figure(samples[other])}" for other in ranked),
-                f"{rival / median(static):.2f}x" if rival and comparable else "",
-                "; ".join(each.text for each in bounds if each),
-                verdict(bounds, median(static), median(shared or static)),
-            ]
-        )
+        title = row.title + (f" ({variant})" if variant and len(ours) > 1 else "")
+        met = verdict(bounds, median(static), median(shared or static))
+        cells = [
+            title,
+            row.unit,
+            figure(static),
+            figure(shared),
+            ", ".join(f"{other} {figure(samples[other])}" for other in ranked),
+            f"{rival / median(static):.2f}x" if rival and comparable else "",
+            "; ".join(each.text for each in bounds if each),
+            met,
+        ]
+        made.append(Standing(name, title, median(static), others, met, cells))
     return made
+
+
+def markdown(cells: list[str]) -> str:
+    return f"| {' | '.join(cells)} |\n"
+
+
+def heading(cells: list[str]) -> str:
+    return markdown(cells) + markdown(["---"] * len(cells))
 
 
 def by_table(rows: list[Row]) -> dict[str, list[Row]]:
@@ -110,29 +141,9 @@ def by_table(rows: list[Row]) -> dict[str, list[Row]]:
 
 def table(title: str, rows: list[Row], results: Results) -> str:
     """Gives an empty string if none of the rows has been measured."""
-    body = [line for row in rows for line in lines(row, results.samples(row))]
-    cells = [HEADINGS, ["---"] * len(HEADINGS), *body]
-    text = "".join(f"| {' | '.join(line)} |\n" for line in cells)
-    return f"### {title}\n\n{text}\n" if body else ""
+    body = "".join(markdown(each.cells) for row in rows for each in standings(row, results))
+    return f"### {title}\n\n{heading(HEADINGS)}{body}\n" if body else ""
 
 
 def tables(rows: list[Row], results: Results) -> str:
     return "".join(table(title, members, results) for title, members in by_table(rows).items())
-
-
-def write(page: Path, rows: list[Row], results: Results, setup: str) -> None:
-    """Replaces each table between the page's two markers whose rows have all been measured."""
-    begin, end = "<!-- tests/bench/run --write: begin -->", "<!-- tests/bench/run --write: end -->"
-    before, _, rest = page.read_text().partition(begin)
-    old, found, after = rest.partition(end)
-    if not found:
-        raise Failure(f"{page} has no place marked for the tables")
-    kept = {each[1]: each[0] for each in re.finditer(r"### (.*)\n\n(\|.*\n)+\n", old)}
-    new = ""
-    for title, members in by_table(rows).items():
-        if all(results.samples(row) for row in members):
-            new += table(title, members, results)
-        else:
-            progress(f"not all measured, so left as it was: {title}")
-            new += kept.get(title, "")
-    page.write_text(f"{before}{begin}\n\n{setup}\n\n{new}{end}{after}")
