@@ -160,7 +160,7 @@ int main(int argc, char **argv) {
         return EXIT_SUCCESS;
     }
     traced = setting("BENCH_TRACED", 0) != 0;
-    duration = setting("BENCH_MILLISECONDS", 25) * BENCH_MS;
+    duration = setting("BENCH_MILLISECONDS", 40) * BENCH_MS;
     allow_many_descriptors();
     for (size_t i = 0; argc == 3 && i < workload_count; i++) {
         if (strcmp(workloads[i].name, argv[1]) != 0) continue;
