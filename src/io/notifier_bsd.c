@@ -96,7 +96,8 @@ static int open_entry(const struct loop__notifier *notifier, const struct loop__
                       struct loop__vnode *entry, loop_file_type type) {
     if (type != LOOP_FILE_REGULAR && type != LOOP_FILE_DIRECTORY) return 0;
     const int fd = loop__disk_open(directory->fd, entry->name, O_EVTONLY | O_NOFOLLOW, 0);
-    if (fd < 0) return fd == -ENOENT || fd == -EACCES || fd == -EPERM ? 0 : fd;
+    const bool has_gone = fd == -ENOENT || fd == -ELOOP || fd == -EMLINK || fd == -EOPNOTSUPP;
+    if (fd < 0) return has_gone || fd == -EACCES || fd == -EPERM ? 0 : fd;
     entry->fd = fd;
     return listen_to(notifier, entry, type == LOOP_FILE_REGULAR ? CHANGES : NOTE_ATTRIB);
 }

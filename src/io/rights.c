@@ -114,6 +114,7 @@ ssize_t loop__receive_with_fds(loop_t *loop, struct loop__stream *stream, void *
                              .msg_controllen = sizeof control.bytes};
     const ssize_t count =
         recvmsg(stream->watcher->fd, &message, MSG_DONTWAIT | loop__receive_close_on_exec);
+    if (count < 0 && errno == EMSGSIZE) errno = EMFILE; /* FreeBSD's word for a lost descriptor */
     if (count < 0) return count;
 
     int result = message.msg_flags & MSG_CTRUNC ? -EMFILE : 0;

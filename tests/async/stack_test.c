@@ -278,6 +278,20 @@ static void a_sleeping_coroutine_goes_on_in_a_forked_child_too(void **state) {
     assert_int_equal(wait_for_child(child), 0);
 }
 
+/* Gives how many blocks, which include one for each mapping of stacks, are held afterwards. */
+static size_t blocks_after_a_burst(loop_t *loop, size_t stack_size) {
+    assert_ok(loop_set_stack_size(loop, stack_size));
+    for (int i = 0; i < 200; i++)
+        assert_ok(loop_detach(loop, loop_spawn(loop, sleep_seconds, as_arg(1))));
+    run_to_end(loop);
+    return live_blocks();
+}
+
+static void a_burst_of_one_size_does_not_make_the_loop_keep_stacks_of_another(void **state) {
+    const size_t after_first = blocks_after_a_burst(*state, 128 * KB);
+    assert_at_most(blocks_after_a_burst(*state, 64 * KB), after_first);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         ASYNC_TEST(the_default_stack_holds_nearly_256_kb),
@@ -294,6 +308,7 @@ int main(void) {
         ASYNC_TEST(the_signal_mask_belongs_to_the_thread),
         ASYNC_TEST(a_sleeping_coroutine_moves_with_its_loop_to_another_thread),
         ASYNC_TEST(a_sleeping_coroutine_goes_on_in_a_forked_child_too),
+        ASYNC_TEST(a_burst_of_one_size_does_not_make_the_loop_keep_stacks_of_another),
         SANITIZER_TESTS};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -209,6 +209,11 @@ static void the_first_64_complete_without_a_task(void **state) {
     assert_int_equal(spin.rounds, STREAK + 1);
 }
 
+static void a_timeout_of_forever_is_not_work(void **state) {
+    assert_ok(loop_detach(*state, loop_timeout(*state, pending(*state), LOOP_FOREVER)));
+    assert_int_equal(loop_run_once(*state, 0), 0);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         ASYNC_TEST(a_sleep_ends_at_its_time),
@@ -226,6 +231,7 @@ int main(void) {
         ASYNC_TEST(operations_that_complete_at_once_cannot_starve_the_loop),
         ASYNC_TEST(retrying_what_fails_at_once_cannot_starve_the_loop),
         ASYNC_TEST(the_first_64_complete_without_a_task),
+        ASYNC_TEST(a_timeout_of_forever_is_not_work),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -287,6 +287,25 @@ static void the_parents_posts_are_not_the_childs_to_drop(void **state) {
     assert_order("task post");
 }
 
+static void run_with_ever_more_descriptors(void *loop) {
+    assert_ok(loop_cancel(loop, shared.watcher)); /* which closes the parent's kernel objects */
+    int result = -EMFILE;
+    for (int spare = 0; result == -EMFILE; spare++) {
+        exhaust_descriptors(spare);
+        result = loop_run_once(loop, 0);
+        close_test_descriptors();
+    }
+    assert_int_equal(result, 1);
+    only_free(loop);
+    assert_int_equal(live_blocks(), 0);
+}
+
+static void a_child_without_descriptors_can_try_again_and_leaks_nothing(void **state) {
+    assert_ok(loop_signal(*state, SIGUSR1, note_signal, "signal"));
+    watch_shared_pipe(*state);
+    assert_passes_in_child(run_with_ever_more_descriptors, *state);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         REAL_TIME_TEST(nothing_that_the_child_does_to_watchers_reaches_the_parent),
@@ -301,6 +320,7 @@ int main(void) {
         REAL_TIME_TEST(a_child_with_no_descriptors_gets_an_error_and_loses_nothing),
         REAL_TIME_TEST(a_child_with_no_memory_can_still_free_the_loop),
         LOOPLESS_TEST(the_parents_posts_are_not_the_childs_to_drop),
+        REAL_TIME_TEST(a_child_without_descriptors_can_try_again_and_leaks_nothing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

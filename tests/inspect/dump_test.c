@@ -8,6 +8,7 @@
 #include <loop/sync.h>
 
 #include <signal.h>
+#include <stdlib.h>
 
 static void an_idle_loop_has_nothing(void **state) {
     loop_t *loop = *state;
@@ -176,6 +177,14 @@ static void a_failed_write_is_an_error_and_no_signal(void **state) {
     assert_int_equal(loop_dump(NULL, STDERR_FILENO), -EINVAL);
 }
 
+static void objects_that_look_alike_have_different_numbers(void **state) {
+    for (int i = 0; i < 2; i++) assert_ok(loop_after(*state, 1, never_called, NULL));
+    const int fd = open_scratch();
+    assert_int_equal(loop_dump(*state, fd), 2);
+    const char *first = strchr(read_scratch(fd), '#');
+    assert_int_not_equal(strtol(first + 1, NULL, 10), strtol(strchr(first + 1, '#') + 1, NULL, 10));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         VIRTUAL_TIME_TEST(an_idle_loop_has_nothing),
@@ -188,6 +197,7 @@ int main(void) {
         VIRTUAL_TIME_TEST(a_label_cannot_forge_a_line_or_drive_the_terminal),
         VIRTUAL_TIME_TEST(it_works_when_memory_has_run_out),
         VIRTUAL_TIME_TEST(a_failed_write_is_an_error_and_no_signal),
+        VIRTUAL_TIME_TEST(objects_that_look_alike_have_different_numbers),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

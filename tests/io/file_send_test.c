@@ -157,6 +157,15 @@ static void running_out_of_memory_leaks_nothing(void **state) {
     sweep_allocation_failures((loop_options){0}, send_some, NULL);
 }
 
+static void a_stream_that_a_pump_feeds_is_busy(void **state) {
+    loop_t *loop = *state;
+    const struct route source = open_route(loop, PIPE), target = open_route(loop, UNIX);
+    const loop_future pump = loop_pump(loop, source.to, target.from);
+    assert_int_equal(result_of(loop, loop_file_send(loop, open_large(), target.from, 0, 1)),
+                     -EBUSY);
+    assert_gives(loop, interrupted(loop, pump), -ECANCELED);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCRATCH_TEST(a_part_of_a_file_arrives_in_order_among_writes),
@@ -167,6 +176,7 @@ int main(void) {
         SCRATCH_TEST(a_stalled_peer_holds_no_thread_and_meets_the_idle_timeout),
         SCRATCH_TEST(freeing_the_loop_ends_a_sending_at_any_stage),
         SCRATCH_TEST(running_out_of_memory_leaks_nothing),
+        SCRATCH_TEST(a_stream_that_a_pump_feeds_is_busy),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

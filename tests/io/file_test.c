@@ -287,6 +287,21 @@ static void running_out_of_memory_leaks_nothing(void **state) {
     sweep_allocation_failures((loop_options){0}, use_files, NULL);
 }
 
+static void replacing_refuses_a_cycle_of_links_and_steps_over_old_drafts(void **state) {
+    assert_ok(symlink("b", "a"));
+    assert_ok(symlink("a", "b"));
+    assert_gives(*state, loop_path_replace(*state, "a", "new", 3), -ELOOP);
+
+    char draft[48];
+    for (int i = 0; i < 100; i++) {
+        (void)snprintf(draft, sizeof draft, ".loop-%ld-%d.tmp", (long)getpid(), i);
+        put_file(draft, "kept");
+    }
+    assert_gives(*state, loop_path_replace(*state, "f", "new", 3), 0);
+    assert_holds("f", "new");
+    assert_holds(draft, "kept");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCRATCH_TEST(a_file_is_written_and_read_at_offsets),
@@ -307,6 +322,7 @@ int main(void) {
         SCRATCH_TEST(replacing_follows_links),
         SCRATCH_TEST(only_a_regular_file_is_replaced),
         SCRATCH_TEST(running_out_of_memory_leaks_nothing),
+        SCRATCH_TEST(replacing_refuses_a_cycle_of_links_and_steps_over_old_drafts),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -418,6 +418,24 @@ static void at_the_descriptor_limit_a_listener_reports_rests_and_recovers(void *
     assert_passes_in_child(rest_at_the_limit, NULL);
 }
 
+static void a_listener_that_the_kernel_refused_once_recovers_fully(void **state) {
+    loop_t *loop = *state;
+    struct arrivals arrivals = {0};
+    const loop_id listener = listen_locally(loop);
+    assert_ok(loop_accept_start(loop, listener, count_and_close, &arrivals));
+    fail_allocation(1, FAIL_FOR_GOOD);
+    run_until(loop, arrivals.errors > 0);
+    allow_allocations();
+
+    for (int i = 0; i < 4; i++) {
+        assert_ok(loop_after(loop, 2 * LOOP_SEC, stop_loop, NULL));
+        assert_ok(loop_run(loop));
+        for (int k = 0; k < 5; k++) client_of(loop, listener);
+        run_until(loop, arrivals.count == 5 * (i + 1));
+    }
+    assert_int_equal(arrivals.errors, 1);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         ASYNC_TEST(ipv4_ends_know_each_other),
@@ -448,6 +466,7 @@ int main(void) {
         ASYNC_TEST(a_child_that_frees_the_loop_leaves_the_listener_and_its_file),
         ASYNC_TEST(a_child_can_accept_but_does_not_take_its_parents_attempt),
         ASYNC_TEST(at_the_descriptor_limit_a_listener_reports_rests_and_recovers),
+        ASYNC_TEST(a_listener_that_the_kernel_refused_once_recovers_fully),
     };
     return cmocka_run_group_tests(tests, make_socket_directory, remove_socket_directory);
 }

@@ -310,6 +310,16 @@ static void a_long_text_that_finds_no_memory_leaves_no_hole(void **state) {
     assert_int_equal(loop_printf(*state, stream, "more"), -ENOMEM);
 }
 
+static void freebsds_error_for_a_lost_descriptor_is_told_as_any_other_systems(void **state) {
+    const struct pair pair = open_socket_pair();
+    const loop_id stream = loop_stream_borrow(*state, pair.reader);
+    assert_ok(loop_expect_fds(*state, stream));
+    put_byte(pair.writer);
+    fault = (struct fault){.calls = READS, .error = EMSGSIZE, .nth = 1};
+    assert_int_equal(next_read(*state, stream), -EMFILE);
+    fault = (struct fault){0};
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         LOOPLESS_TEST(any_allocation_may_fail),
@@ -320,6 +330,7 @@ int main(void) {
         ASYNC_TEST(input_that_finds_no_memory_fails_the_stream),
         ASYNC_TEST(a_call_that_finds_no_room_for_its_objects_changes_nothing),
         ASYNC_TEST(a_long_text_that_finds_no_memory_leaves_no_hole),
+        ASYNC_TEST(freebsds_error_for_a_lost_descriptor_is_told_as_any_other_systems),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -61,10 +61,12 @@ static void a_peer_that_never_reads_costs_bounded_memory(void **state) {
 
 static void a_writer_that_heeds_drain_never_meets_a_low_hard_limit(void **state) {
     const struct link link = stuffed(*state);
-    set_limits(*state, link.stream, .most_unsent = 100);
-    do assert_ok(loop_write(*state, link.stream, pattern(0), 10));
-    while (drain_within_a_second(*state, link.stream) == 0);
-    assert_int_equal(loop_unsent(*state, link.stream), 100);
+    for (size_t limit = 100; limit <= 200; limit += 100) {
+        set_limits(*state, link.stream, .high_mark = 200, .most_unsent = limit);
+        do assert_ok(loop_write(*state, link.stream, pattern(0), 10));
+        while (drain_within_a_second(*state, link.stream) == 0);
+        assert_int_equal(loop_unsent(*state, link.stream), limit);
+    }
 }
 
 /* A stream that came from a listener, with a client that the test works by hand. */

@@ -294,6 +294,32 @@ static void each_of_many_watches_in_a_directory_hears_only_its_own(void **state)
     }
 }
 
+static void an_absolute_link_is_followed_and_a_cycle_is_an_absent_file(void **state) {
+    char target[PATH_MAX];
+    (void)snprintf(target, sizeof target, "%s/f", scratch);
+    assert_ok(symlink(target, "link"));
+    assert_ok(symlink("cycle", "cycle"));
+    watch(*state, "link");
+    watch(*state, "cycle");
+    touch("f");
+    assert_hears(*state, "+.");
+    assert_ok(unlink("cycle"));
+    touch("cycle");
+    assert_hears(*state, "+.");
+}
+
+static void an_old_watch_hears_nothing_of_those_that_come_and_go(void **state) {
+    touch("old");
+    touch("new");
+    watch(*state, "old");
+    for (int i = 0; i < 40; i++) {
+        const loop_id passing = watch(*state, "new");
+        append("new");
+        assert_hears(*state, "~.");
+        assert_ok(loop_cancel(*state, passing));
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCRATCH_TEST(a_file_is_followed_from_before_it_exists_until_after),
@@ -310,6 +336,8 @@ int main(void) {
         SCRATCH_TEST(a_change_is_heard_of_even_without_memory),
         SCRATCH_TEST(sockets_and_fifos_are_watched_without_being_opened),
         SCRATCH_TEST(each_of_many_watches_in_a_directory_hears_only_its_own),
+        SCRATCH_TEST(an_absolute_link_is_followed_and_a_cycle_is_an_absent_file),
+        SCRATCH_TEST(an_old_watch_hears_nothing_of_those_that_come_and_go),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
