@@ -35,6 +35,8 @@
 #define LARGE(name) name
 #endif
 
+// NOLINTBEGIN(bugprone-macro-parentheses): parameters and arguments bring their own
+
 /* Begins a stand-in's definition. */
 #define STAND_IN(type, name, parameters) \
     type REAL(name) parameters;          \
@@ -45,6 +47,8 @@
     type result;                              \
     SHELTERED(result = REAL(name) arguments); \
     return result
+
+// NOLINTEND(bugprone-macro-parentheses)
 
 #define SHIM_GIVING(failure, type, name, parameters, arguments, ...)     \
     STAND_IN(type, name, parameters) {                                   \

@@ -17,11 +17,11 @@
 #include "sweeper.h"
 
 #include <loop/inspect.h>
+#include <loop/path_watch.h>
 #include <loop/pool.h>
 #include <loop/process.h>
 #include <loop/terminal.h>
 #include <loop/udp.h>
-#include <loop/path_watch.h>
 #include <net/if.h>
 #include <sys/ioctl.h>
 
@@ -456,7 +456,7 @@ static void ignore_hang(const loop_stall *stall, void *arg) {}
 static int64_t inspection(loop_t *loop, void *arg) {
     const loop_stall_options stalls = {
         .on_stall = ignore_stall, .watchdog = LOOP_SEC, .on_hang = ignore_hang};
-    ok(loop_stalls_start(loop, &stalls));
+    ok(loop_stall_start(loop, &stalls));
     ok(loop_metrics_start(loop));
     ok(loop_trace_start(loop, &(loop_trace_options){.capacity = 16}));
     ok(loop_label(loop, loop_after(loop, LOOP_FOREVER, never_called, NULL), "waiting"));
@@ -468,7 +468,7 @@ static int64_t inspection(loop_t *loop, void *arg) {
     const int64_t size = AWAIT(loop_path_read(loop, "trace.json", &json, 1 << 20));
     expect(size > 2 && json[0] == '{' && strchr(json + size - 2, '}') && strstr(json, "waiting"));
     free(json);
-    return ok(loop_stalls_stop(loop));
+    return ok(loop_stall_stop(loop));
 }
 
 int main(void) {

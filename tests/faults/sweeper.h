@@ -99,8 +99,9 @@ static int64_t start_scenario(loop_t *loop, void *arg) {
 
 static void report_hang(int signo) {
     static const char words[] = " hangs\n";
-    (void)!REAL(write)(STDERR_FILENO, description, strlen(description));
-    (void)!REAL(write)(STDERR_FILENO, words, sizeof words - 1);
+    shelter++;
+    (void)!write(STDERR_FILENO, description, strlen(description));
+    (void)!write(STDERR_FILENO, words, sizeof words - 1);
     abort();
 }
 

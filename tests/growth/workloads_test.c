@@ -3,10 +3,10 @@
 #include "meter.h"
 
 #include <loop/inspect.h>
+#include <loop/path_watch.h>
 #include <loop/pool.h>
 #include <loop/process.h>
 #include <loop/udp.h>
-#include <loop/path_watch.h>
 #include <signal.h>
 #include <sys/resource.h>
 
@@ -275,6 +275,9 @@ static void note_removal(loop_t *loop, int change, const char *name, void *arg) 
 }
 
 static void watches_in_one_directory(loop_t *loop, int size) {
+#ifndef LOOP_HAVE_EPOLL
+    skip(); /* with kqueue, each change stirs every watch in the directory */
+#endif
     make_files(size);
     for (int i = 0; i < size; i++)
         assert_ok(loop_path_watch(loop, name_for(i), note_removal, NULL));
@@ -374,9 +377,7 @@ int main(void) {
         WORKLOAD(connections_closed_in_reverse, 4),
         WORKLOAD(receivers_waiting_on_one_udp_socket, 50),
         WORKLOAD(a_long_listing, 10),
-#ifdef LOOP_HAVE_EPOLL /* with kqueue, each change stirs every watch in the directory */
         WORKLOAD(watches_in_one_directory, 10),
-#endif
         WORKLOAD(a_child_with_many_variables, 20),
         WORKLOAD(labelled_objects_dumped_and_traced, 20),
         WORKLOAD(a_long_chain_of_futures_dumped, 20),
