@@ -2,6 +2,13 @@
 #include "core/descriptors.h"
 #include "core/doorbell.h"
 
+/* Until then, whatever is queued has to wake the host. */
+static void leave_waiting(loop_t *loop, loop_ns until) {
+    loop->host_deadline = until;
+    loop__queue_seal(&loop->tasks);
+    loop__queue_seal(&loop->microtasks);
+}
+
 static int arm(loop_t *loop, loop_ns when, loop_ns now) {
     if (loop->virtual_time) when = LOOP_FOREVER; /* its clock moves only within a wait */
     if (when != loop->host_timer) {
@@ -10,14 +17,14 @@ static int arm(loop_t *loop, loop_ns when, loop_ns now) {
         if (result < 0) return result;
         loop->host_timer = when;
     }
-    loop->host_deadline = when;
+    leave_waiting(loop, when);
     return 0;
 }
 
 static int wake(loop_t *loop) {
     const int result = loop->backend->ops->wake(loop->backend);
-    /* After a failure, the next change tries again. */
-    loop->host_deadline = result < 0 ? LOOP_FOREVER : LOOP__NO_TIME;
+    loop->host_deadline = LOOP__NO_TIME;
+    if (result < 0) leave_waiting(loop, LOOP_FOREVER); /* the next change tries again */
     return result;
 }
 

@@ -2,6 +2,9 @@
 #include "core/queue.h"
 
 bool loop__queue_extend(struct loop__queue *queue, struct loop__blocks *pool) {
+    if (queue->newest) queue->tail_end = queue->newest->calls + LOOP__CHUNK_CALLS;
+    if (queue->tail != queue->tail_end) return true;
+
     struct loop__chunk *chunk = loop__block_take(pool);
     if (!chunk) return false;
     chunk->next = NULL;

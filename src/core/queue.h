@@ -40,7 +40,7 @@ struct loop__queue {
     const struct loop__node *marked_node;
 };
 
-/* Makes room after a full tail. Gives false if there is no memory. */
+/* Makes room after a tail that is full or sealed. Gives false if there is no memory. */
 bool loop__queue_extend(struct loop__queue *queue, struct loop__blocks *pool);
 
 /* Moves a spent head on to the next block. */
@@ -49,6 +49,11 @@ void loop__queue_advance(struct loop__queue *queue, struct loop__blocks *pool);
 /* Discards the calls, telling `dropped` if it is not NULL, and frees the blocks. Nodes stay. */
 void loop__queue_drop_calls(struct loop__queue *queue, struct loop__blocks *pool,
                             void (*dropped)(loop_fn *fn, void *arg));
+
+/* Makes the tail look full, so that the next call to be queued takes the slow path. */
+static inline void loop__queue_seal(struct loop__queue *queue) {
+    queue->tail_end = queue->tail;
+}
 
 static inline bool loop__queue_empty(const struct loop__queue *queue) {
     return queue->head == queue->tail && !queue->first;

@@ -22,21 +22,21 @@ static LOOP__SLOW int push_slowly(loop_t *loop, struct loop__queue *queue, loop_
     return 0;
 }
 
-/* A loop that is closing has no room. */
-static inline bool can_put(const loop_t *loop, const struct loop__queue *queue) {
-    return LOOP__LIKELY(queue->tail != queue->tail_end && loop->host_deadline == LOOP__NO_TIME);
+/* A loop that is closing has no room, nor has one that a host is waiting for. */
+static inline bool can_put(const struct loop__queue *queue) {
+    return LOOP__LIKELY(queue->tail != queue->tail_end);
 }
 
 LINE_ALIGNED int loop_task(loop_t *loop, loop_fn *fn, void *arg) {
     if (!loop || !fn) return -EINVAL;
-    if (!can_put(loop, &loop->tasks)) return push_slowly(loop, &loop->tasks, fn, arg);
+    if (!can_put(&loop->tasks)) return push_slowly(loop, &loop->tasks, fn, arg);
     put(&loop->tasks, fn, arg);
     return 0;
 }
 
 LINE_ALIGNED int loop_microtask(loop_t *loop, loop_fn *fn, void *arg) {
     if (!loop || !fn) return -EINVAL;
-    if (!can_put(loop, &loop->microtasks)) return push_slowly(loop, &loop->microtasks, fn, arg);
+    if (!can_put(&loop->microtasks)) return push_slowly(loop, &loop->microtasks, fn, arg);
     put(&loop->microtasks, fn, arg);
     loop->attention |= LOOP__HAS_MICROTASKS;
     return 0;
