@@ -30,8 +30,7 @@ static bool is_fatal(int error) {
 
 /* A plain close would pass for an empty reply. */
 static void reset(int fd) {
-    const struct linger at_once = {.l_onoff = true};
-    setsockopt(fd, SOL_SOCKET, SO_LINGER, &at_once, sizeof at_once);
+    loop__reset_on_close(fd);
     close(fd);
 }
 

@@ -55,18 +55,18 @@ static void win(loop_t *loop, struct race *race, int fd) {
 
 /* ---- One attempt ---- */
 
-static int outcome_of(int fd, const loop_address *address) {
+/* After a plain close, TIME_WAIT would keep the port from the server that is expected there. */
+static int refuse_itself(int fd) {
+    if (!loop__meets_itself(fd)) return 0;
+    loop__reset_on_close(fd);
+    return -ECONNREFUSED;
+}
+
+static int outcome_of(int fd) {
     int error = 0;
     socklen_t size = sizeof error;
     if (getsockopt(fd, SOL_SOCKET, SO_ERROR, &error, &size) < 0) return -errno;
-    if (error) return -error;
-
-    /* If nobody listens on a local port, the kernel may pick it as the source, and TCP then
-     * connects the socket to itself. */
-    loop_address own = {.size = sizeof own.local};
-    const bool is_self =
-        getsockname(fd, &own.any, &own.size) == 0 && loop_address_equal(&own, address);
-    return is_self ? -ECONNREFUSED : 0;
+    return error ? -error : refuse_itself(fd);
 }
 
 static void attempt_ended(loop_t *loop, int fd, unsigned events, void *arg) {
@@ -77,7 +77,7 @@ static void attempt_ended(loop_t *loop, int fd, unsigned events, void *arg) {
     while (!race->attempts[index] || race->attempts[index]->fd != fd) index++;
 
     int result = loop__watcher_refusal(loop, race->attempts[index]);
-    if (result == 0) result = outcome_of(fd, &race->dial.addresses[index]);
+    if (result == 0) result = outcome_of(fd);
     withdraw(loop, race, index);
     if (result == 0) {
         win(loop, race, fd);
@@ -95,6 +95,7 @@ static int attempt(loop_t *loop, struct race *race, size_t index) {
     if (fd < 0) return fd;
     int result = loop__is_local(address) ? 0 : loop__set_option(fd, IPPROTO_TCP, TCP_NODELAY, true);
     if (result == 0 && connect(fd, &address->any, address->size) < 0) result = -errno;
+    if (result == 0 && !loop__is_local(address)) result = refuse_itself(fd);
     if (result == 0) return fd;
 
     /* After a signal, the attempt goes on all the same. */

@@ -8,6 +8,13 @@ bool loop__is_out_of_reach(int error) {
            error == -EAFNOSUPPORT || error == -EPROTONOSUPPORT;
 }
 
+/* The peer is not always the address that was asked for: a wildcard stands for loopback. */
+bool loop__meets_itself(int fd) {
+    loop_address own = {.size = sizeof own.local}, peer = own;
+    return getsockname(fd, &own.any, &own.size) == 0 && !loop__is_local(&own) &&
+           getpeername(fd, &peer.any, &peer.size) == 0 && loop_address_equal(&own, &peer);
+}
+
 void loop__dial_note(struct loop__dial *dial, int error) {
     if (!dial->error || (loop__is_out_of_reach(dial->error) && !loop__is_out_of_reach(error))) {
         dial->error = error;

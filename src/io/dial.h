@@ -34,6 +34,10 @@ loop_future loop__dial(loop_t *loop, const struct loop__dial_type *type, const c
 /* On a host without one of the families, half of the addresses fail like this. */
 bool loop__is_out_of_reach(int error);
 
+/* If nobody has a local port, the kernel may pick it as the source, and so connect a socket to
+ * itself. */
+bool loop__meets_itself(int fd);
+
 /* Records why an address failed. */
 void loop__dial_note(struct loop__dial *dial, int error);
 

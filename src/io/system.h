@@ -11,6 +11,11 @@ static inline int loop__set_option(int fd, int level, int name, int value) {
     return setsockopt(fd, level, name, &value, sizeof value) < 0 ? -errno : 0;
 }
 
+static inline void loop__reset_on_close(int fd) {
+    const struct linger at_once = {.l_onoff = true};
+    setsockopt(fd, SOL_SOCKET, SO_LINGER, &at_once, sizeof at_once);
+}
+
 /* Both give a descriptor that is non-blocking, close-on-exec and above 2. With `is_tcp`, the
  * listener must have TCP_NODELAY, and the connection will. */
 int loop__open_socket(int family, int type);

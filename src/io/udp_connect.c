@@ -7,11 +7,20 @@ struct request {
     struct loop__udp_settings settings;
 };
 
-static loop_id attempt(loop_t *loop, const struct request *request, const loop_address *peer) {
+static loop_id open_to(loop_t *loop, const struct request *request, const loop_address *peer) {
     if (loop__is_local(peer)) return -EAFNOSUPPORT;
     const int family = peer->any.sa_family;
     const int fd = loop__open_socket(family, SOCK_DGRAM);
     return fd < 0 ? fd : loop__udp_open(loop, fd, family, &request->settings, peer);
+}
+
+/* While a socket that has met itself holds the peer's port, a second must be given another. */
+static loop_id attempt(loop_t *loop, const struct request *request, const loop_address *peer) {
+    const loop_id first = open_to(loop, request, peer);
+    if (first < 0 || !loop__meets_itself(loop_socket_fd(loop, first))) return first;
+    const loop_id second = open_to(loop, request, peer);
+    loop_cancel(loop, first);
+    return second;
 }
 
 /* Nothing says which address the peer answers on, so a mere shortage must not change the choice. */

@@ -28,8 +28,14 @@ int __wrap_connect(int fd, const struct sockaddr *to, socklen_t size) {
     snprintf(word, sizeof word, "%d@%d", host, (int)(loop_clock(timed_loop) / LOOP_MS));
     note(word);
 
+    /* The wildcard is a way to write 127.0.0.1, and meets itself too. */
+    if (host == 0) {
+        address.ipv4.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
+        assert_ok(bind(fd, &address.any, size));
+        return __real_connect(fd, to, size);
+    }
     if (host >= SELF) {
-        if (host == SELF) assert_ok(bind(fd, to, size));
+        if (host == SELF && bind(fd, to, size) < 0) assert_int_equal(errno, EADDRINUSE);
         address.ipv4.sin_addr.s_addr = htonl(INADDR_LOOPBACK + (host == SELF ? SELF - 1 : 0));
         const int result = __real_connect(fd, &address.any, size);
         if (host == SIGNALLED) errno = EINTR;
@@ -121,13 +127,32 @@ static void a_signal_does_not_end_an_attempt(void **state) {
     assert_ok(outcome_of(*state, race(*state, "127.0.0.60")).result);
 }
 
-static void a_socket_that_meets_itself_is_refused(void **state) {
-    timed_loop = *state;
-    const loop_id reserved = loop_listen(*state, "127.0.0.50:0", NULL);
-    if (reserved == -EADDRNOTAVAIL) skip();
-    const char *address = local_of(*state, reserved);
-    assert_ok(loop_close(*state, reserved));
+/* Closes a socket, and gives its port on that host. */
+static const char *vacate(loop_t *loop, loop_id socket, const char *host) {
+    timed_loop = loop;
+    if (socket == -EADDRNOTAVAIL) skip();
+    const char *address = at_port_of(loop, host, socket);
+    assert_ok(loop_close(loop, socket));
+    return address;
+}
+
+static void a_socket_that_meets_itself_is_refused_and_leaves_the_port_free(void **state) {
+    const char *address = vacate(*state, loop_listen(*state, "127.0.0.50:0", NULL), "127.0.0.50");
     assert_gives(*state, loop_connect(*state, address), -ECONNREFUSED);
+    assert_ok(loop_listen(*state, address, NULL));
+}
+
+static void a_socket_that_meets_itself_by_the_wildcard_is_refused(void **state) {
+    const char *address = vacate(*state, listen_locally(*state), "0.0.0.0");
+    assert_gives(*state, loop_connect(*state, address), -ECONNREFUSED);
+}
+
+static void a_udp_socket_never_takes_its_peers_port(void **state) {
+    const char *address = vacate(*state, loop_udp_bind(*state, "127.0.0.50:0", NULL), "127.0.0.50");
+    const loop_id socket = assert_ok(wait_for(*state, loop_udp_connect(*state, address, NULL)));
+    assert_string_equal(peer_of(*state, socket), address);
+    assert_string_not_equal(local_of(*state, socket), address);
+    assert_ok(loop_udp_bind(*state, address, NULL));
 }
 
 static void a_udp_socket_takes_the_first_address_with_a_route(void **state) {
@@ -151,7 +176,9 @@ int main(void) {
         ASYNC_TEST(a_timeout_closes_every_attempt),
         ASYNC_TEST(freeing_the_loop_closes_every_attempt),
         ASYNC_TEST(a_signal_does_not_end_an_attempt),
-        ASYNC_TEST(a_socket_that_meets_itself_is_refused),
+        ASYNC_TEST(a_socket_that_meets_itself_is_refused_and_leaves_the_port_free),
+        ASYNC_TEST(a_socket_that_meets_itself_by_the_wildcard_is_refused),
+        ASYNC_TEST(a_udp_socket_never_takes_its_peers_port),
         ASYNC_TEST(a_udp_socket_takes_the_first_address_with_a_route),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
