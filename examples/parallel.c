@@ -104,10 +104,16 @@ static void stop(loop_t *loop, int signo, void *arg) {
     loop_stop(loop);
 }
 
+static bool is_under_nohup(void) {
+    struct sigaction action;
+    return sigaction(SIGHUP, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
+}
+
 static int64_t run_lines(loop_t *loop, void *arg) {
     struct runner *runner = arg;
-    const int signals[] = {SIGINT, SIGTERM, SIGHUP};
+    const int signals[] = {SIGINT, SIGQUIT, SIGTERM, SIGHUP};
     for (size_t i = 0; i < sizeof signals / sizeof *signals; i++) {
+        if (signals[i] == SIGHUP && is_under_nohup()) continue;
         loop_id watcher = loop_signal(loop, signals[i], stop, NULL);
         if (watcher < 0) return watcher;
     }

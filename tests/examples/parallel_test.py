@@ -66,6 +66,24 @@ class Parallel(unittest.TestCase):
         self.assertTrue(report(f"{line}\ntrue\n") == [f"error: {line}", "exit 0: true"])
 
     def test_ctrl_c_ends_the_jobs(self) -> None:
+        self.check_ends_the_jobs(signal.SIGINT)
+
+    def test_ctrl_backslash_ends_the_jobs(self) -> None:
+        self.check_ends_the_jobs(signal.SIGQUIT)
+
+    def test_under_nohup_a_hang_up_ends_nothing(self) -> None:
+        command = ["nohup", *harness.command("parallel", "1", LONG_ENOUGH)]
+        lines = ["kill -HUP $PPID", "true"]
+        result = subprocess.run(
+            command,
+            input="\n".join(lines),
+            capture_output=True,
+            text=True,
+            timeout=harness.PATIENCE,
+        )
+        self.assertEqual(result.stdout.splitlines(), [f"exit 0: {line}" for line in lines])
+
+    def check_ends_the_jobs(self, signo: int) -> None:
         line = f"echo started; exec {OUTLAST_THE_TEST}"
         command = harness.command("parallel", "2", LONG_ENOUGH)
         pipe = subprocess.PIPE
@@ -73,7 +91,7 @@ class Parallel(unittest.TestCase):
             assert run.stdin and run.stdout
             print(line, file=run.stdin, flush=True)
             self.assertEqual(run.stdout.readline(), "started\n")
-            run.send_signal(signal.SIGINT)
+            run.send_signal(signo)
             self.assertEqual(run.communicate(timeout=harness.PATIENCE)[0], f"error: {line}\n")
             self.assertEqual(run.returncode, 1)
 
