@@ -27,7 +27,8 @@ static void on_change(loop_t *loop, int change, const char *name, void *arg) {
     loop_event_set(loop, self->changed);
 }
 
-/* Prints the open file from where it was left. One that has shrunk starts again. */
+/* Prints the open file from where it was left. One that has shrunk starts again. One that has been
+ * deleted is closed, or it would hold on to its space and its directory. */
 static int64_t print_rest(loop_t *loop, struct follower *self) {
     if (self->fd < 0) return 0;
     int64_t result = loop_await(loop, loop_file_stat(loop, self->fd, &self->info));
@@ -37,6 +38,10 @@ static int64_t print_rest(loop_t *loop, struct follower *self) {
     result =
         loop_await(loop, loop_file_send(loop, self->fd, self->output, self->offset, INT64_MAX));
     if (result > 0) self->offset += result;
+    if (self->info.links == 0) {
+        close(self->fd);
+        self->fd = -1;
+    }
     return result;
 }
 
@@ -47,6 +52,7 @@ static int64_t reopen(loop_t *loop, struct follower *self) {
     loop_file_info info = {0};
     int64_t result = loop_await(loop, loop_file_stat(loop, fd, &info));
     if (result == 0 && info.type == LOOP_FILE_DIRECTORY) result = -EISDIR;
+    if (result == 0 && info.type != LOOP_FILE_REGULAR) result = -ESPIPE;
 
     const bool same =
         self->fd >= 0 && info.inode == self->info.inode && info.device == self->info.device;
@@ -93,6 +99,7 @@ int main(int argc, char **argv) {
     struct follower follower = {.path = argv[1], .fd = -1};
     const int64_t result = loop_main(NULL, start, &follower);
     if (result == -EPIPE) return 0; /* whoever read the output has had enough */
-    fprintf(stderr, "follow: %s: %s\n", argv[1], loop_strerror(result));
+    fprintf(stderr, "follow: %s: %s\n", argv[1],
+            result == -ESPIPE ? "Not a regular file" : loop_strerror(result));
     return 1;
 }

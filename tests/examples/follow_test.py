@@ -3,6 +3,7 @@
 import contextlib
 import os
 import select
+import signal
 import subprocess
 import tempfile
 import unittest
@@ -71,6 +72,28 @@ class Follow(unittest.TestCase):
         self.expect(b"last\nfirst\n")
         append(self.log, b"second\n")
         self.expect(b"second\n")
+
+    def test_outlives_its_directory(self):
+        self.log = self.directory / "logs" / "log"
+        self.log.parent.mkdir()
+        self.log.touch()
+        self.start(b"following")
+        with open(self.log, "ab", buffering=0) as file:
+            # It looks for the name before it prints, so by "last" it has found none.
+            self.process.send_signal(signal.SIGSTOP)
+            os.waitpid(self.process.pid, os.WUNTRACED)
+            self.log.unlink()
+            file.write(b"last\n")
+        self.process.send_signal(signal.SIGCONT)
+        self.expect(b"last\n")
+        self.log.parent.rmdir()
+        self.log.parent.mkdir()
+        self.log.write_bytes(b"first\n")
+        self.expect(b"first\n")
+
+    def test_refuses_a_pipe_at_once(self):
+        os.mkfifo(self.log)
+        self.assertIn("Not a regular file", harness.complaint("follow", str(self.log)))
 
     def test_ends_quietly_when_its_reader_goes(self):
         self.log.touch()
