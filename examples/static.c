@@ -12,6 +12,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <unistd.h>
 
 enum { LONGEST_HEAD = 8192 };
@@ -24,6 +25,7 @@ struct site {
 struct request {
     int root;
     bool wants_body;
+    const char *target; /* as it was written, in the head */
     char path[LONGEST_HEAD + sizeof "index.html"];
 };
 
@@ -35,6 +37,7 @@ static const char *parse(const char *head, struct request *request) {
     const char *version = from + strcspn(from, " \r\n");
     if (*from != '/' || strncmp(version, " HTTP/1.", 8) != 0) return "400 Bad Request";
 
+    request->target = from;
     char *to = request->path;
     for (; from < version && *from != '?'; to++) {
         *to = *from++;
@@ -76,10 +79,10 @@ static const char *media_type(const char *path) {
     static const char *const types[][2] = {
         {".html", "text/html"},        {".css", "text/css"},   {".js", "text/javascript"},
         {".json", "application/json"}, {".txt", "text/plain"}, {".svg", "image/svg+xml"},
-        {".png", "image/png"},         {".jpg", "image/jpeg"}};
+        {".png", "image/png"},         {".jpg", "image/jpeg"}, {".jpeg", "image/jpeg"}};
     const char *extension = strrchr(path, '.');
     for (size_t i = 0; extension && i < sizeof types / sizeof *types; i++) {
-        if (strcmp(extension, types[i][0]) == 0) return types[i][1];
+        if (strcasecmp(extension, types[i][0]) == 0) return types[i][1];
     }
     return "application/octet-stream";
 }
@@ -96,24 +99,47 @@ static int refuse(loop_t *loop, loop_id client, const char *status) {
     return send_head(loop, client, status, "text/plain", 0);
 }
 
+/* Adds the slash that a directory's name lacks. Being relative, the link cannot name a host. */
+static int redirect(loop_t *loop, loop_id client, const char *target) {
+    const char *query = target + strcspn(target, "? "), *name = query;
+    while (name[-1] != '/') name--;
+    if (name == query) return refuse(loop, client, "404 Not Found");
+    return loop_printf(loop, client,
+                       "HTTP/1.1 301 Moved Permanently\r\nLocation: ./%.*s/%.*s\r\n"
+                       "Content-Length: 0\r\nConnection: close\r\n\r\n",
+                       (int)(query - name), name, (int)strcspn(query, " "), query);
+}
+
 static int64_t send_file(loop_t *loop, loop_id client, const struct request *request, int fd) {
     loop_file_info info = {0};
     const int64_t result = loop_await(loop, loop_file_stat(loop, fd, &info));
     if (result == -EMFILE || result == -ENFILE || result == -ENOMEM || result == -ECANCELED) {
         return refuse(loop, client, "503 Service Unavailable");
     }
+    if (info.type == LOOP_FILE_DIRECTORY) return redirect(loop, client, request->target);
     if (result < 0 || info.type != LOOP_FILE_REGULAR) return refuse(loop, client, "404 Not Found");
     send_head(loop, client, "200 OK", media_type(request->path), info.size);
     return loop_await(loop,
                       loop_file_send(loop, fd, client, 0, request->wants_body ? info.size : 0));
 }
 
+/* Reads up to an empty line. Typed by hand, lines end in "\n" alone. Gives 0 if the input ends. */
+static int64_t read_head(loop_t *loop, loop_id client, char head[LONGEST_HEAD]) {
+    const loop_ns deadline = loop_now(loop) + 10 * LOOP_SEC;
+    for (size_t used = 0; used < LONGEST_HEAD - 1;) {
+        char *line = head + used;
+        const loop_future next = loop_read_until(loop, client, "\n", line, LONGEST_HEAD - used);
+        const int64_t size = loop_await(loop, loop_timeout(loop, next, deadline - loop_now(loop)));
+        if (size <= 0 || strcmp(line, "\n") == 0 || strcmp(line, "\r\n") == 0) return size;
+        used += (size_t)size;
+    }
+    return -EMSGSIZE;
+}
+
 static int64_t answer(loop_t *loop, loop_id client, void *arg) {
     const struct site *site = arg;
     char head[LONGEST_HEAD];
-    int64_t result = loop_await(
-        loop, loop_timeout(loop, loop_read_until(loop, client, "\r\n\r\n", head, sizeof head),
-                           10 * LOOP_SEC));
+    int64_t result = read_head(loop, client, head);
     if (result == -EMSGSIZE) return refuse(loop, client, "431 Request Header Fields Too Large");
     if (result <= 0) return result;
 

@@ -20,6 +20,8 @@ class Static(unittest.TestCase):
         (cls.outside / "secret").write_text("secret")
         (root / "index.html").write_text("<p>home")
         (root / "empty").touch()
+        (root / "PHOTO.JPG").touch()
+        (root / "odd" / "index.html").mkdir(parents=True)
         (root / "sub dir" / "café.txt").write_text("coffee")
         cls.large = os.urandom(6 << 20)
         (root / "large").write_bytes(cls.large)
@@ -42,6 +44,20 @@ class Static(unittest.TestCase):
         self.assertEqual(self.ask("/empty"), (200, b""))
         self.assertEqual(self.ask("/large"), (200, self.large))
 
+    def test_an_extension_may_be_in_capitals(self):
+        self.ask("/PHOTO.JPG")
+        self.assertIn("Content-Type: image/jpeg", self.head)
+
+    def test_a_directory_without_its_slash_is_redirected_within_the_site(self):
+        for target, location in ("/sub%20dir", "./sub%20dir/"), ("//odd?a=/b", "./odd/?a=/b"):
+            self.assertEqual(self.ask(target), (301, b""))
+            self.assertIn(f"\r\nLocation: {location}\r\n", self.head)
+
+    def test_answers_a_request_typed_with_bare_newlines(self):
+        with self.server.connect() as connection:
+            connection.sendall(b"GET / HTTP/1.0\nHost: here\n\n")
+            self.assertTrue(harness.read_to_end(connection).endswith(b"\r\n\r\n<p>home"))
+
     def test_head_gives_the_size_alone(self):
         self.assertEqual(self.ask("/large", "HEAD"), (200, b""))
         self.assertIn(f"Content-Length: {len(self.large)}\r\n", self.head)
@@ -58,7 +74,7 @@ class Static(unittest.TestCase):
             self.assertEqual(self.ask(target), (404, b""), target)
 
     def test_refuses_what_is_not_a_file(self):
-        for target in "/missing", "/fifo", "/sub%20dir", "/sub%20dir/", "/" + "x" * 5000:
+        for target in "/missing", "/fifo", "/odd/", "/sub%20dir/", "/" + "x" * 5000:
             self.assertEqual(self.ask(target)[0], 404, target)
 
     def test_refuses_bad_requests(self):
