@@ -7,6 +7,7 @@
 
 #include <loop/process.h>
 
+#include <limits.h>
 #include <signal.h>
 #include <spawn.h>
 #include <sys/wait.h>
@@ -31,6 +32,23 @@ void loop__stdio_close(struct loop__stdio *stdio);
 
 /* Gives 0 or an errno, as posix_spawn's own calls do. */
 int loop__stdio_add_actions(const struct loop__stdio *stdio, posix_spawn_file_actions_t *actions);
+
+/* ---- child_environment.c: a list of variables may be NULL ---- */
+
+bool loop__variables_are_named(const char *const *list, bool need_values);
+
+/* Gives the first in the list that has the same name as `variable`, or NULL. */
+const char *loop__find_variable(const char *const *list, const char *variable);
+
+/* Gives a new list, or NULL. `changes` must be a list, and its last change to a name holds. */
+const char **loop__change_variables(const loop_t *loop, const char *const *base,
+                                    const char *const *changes);
+
+/* ---- child_program.c ---- */
+
+/* Writes the path to run from `directory`, which may be NULL. Gives 0 or -errno. */
+int loop__find_program(const char *name, const char *const *environment, const char *directory,
+                       char path[PATH_MAX]);
 
 /* ---- child_spawn.c ---- */
 
