@@ -155,7 +155,7 @@ typedef struct loop_process_io {
  *
  * A standard stream that `io` serves is a pipe. It is -EINVAL for the options to make it anything
  * else, or to ask for another pipe. Until the output has ended, an interrupt ends the child's own
- * group even if the child has exited. */
+ * group even if the child has exited. What that group writes after the result is discarded. */
 LOOP_FUTURE_API loop_future loop_process_run(loop_t *loop, const char *const argv[],
                                              const loop_process_options *options,
                                              loop_process_io *io);

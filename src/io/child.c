@@ -77,6 +77,7 @@ static void stop_ending(loop_t *loop, struct loop__child *child) {
 }
 
 static void free_child(loop_t *loop, struct loop__child *child) {
+    if (child->on_gone) child->on_gone(loop, child->owner);
     stop_ending(loop, child);
     loop__watcher_free(loop, child->watcher);
     loop__timer_free(loop, child->timer);
@@ -198,11 +199,6 @@ void loop__child_end(loop_t *loop, struct loop__child *child, int error) {
     if (child->grace > 0) ask_to_exit(loop, child);
     child->kill_time = loop__deadline(loop_clock(loop), child->grace);
     set_timer(loop, child);
-}
-
-struct loop__future *loop__child_interrupt(loop_t *loop, struct loop__future *future) {
-    loop__child_end(loop, future->data, -ECANCELED);
-    return NULL;
 }
 
 /* ---- The layer ---- */

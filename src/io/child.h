@@ -68,6 +68,7 @@ typedef int loop__child_fn(loop_t *loop, struct loop__child *child, int result);
 struct loop__child {
     /* The owner sets these, and any may be NULL. The future's data is the child. */
     loop__child_fn *on_over;
+    void (*on_gone)(loop_t *loop, void *owner); /* later, once nothing is left to end */
     void *owner;
     struct loop__future *future;
 
@@ -95,8 +96,6 @@ void loop__child_watch(loop_t *loop, struct loop__child *child);
  * second ends it, with that error as its result, unless it is watched and has exited already. */
 void loop__child_review(loop_t *loop, struct loop__child *child);
 void loop__child_end(loop_t *loop, struct loop__child *child, int error);
-
-struct loop__future *loop__child_interrupt(loop_t *loop, struct loop__future *future);
 
 int loop__child_signal(loop_t *loop, struct loop__child *child, int signo, bool to_group);
 

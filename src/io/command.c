@@ -13,7 +13,7 @@ enum { MOST_READS = 8, LARGEST_TRANSFER = 1 << 20, SCRAP_SIZE = 16 << 10 };
 
 struct command {
     struct loop__child *child;
-    loop_process_io *io;
+    loop_process_io *io; /* NULL once the caller has the result */
     size_t fed;
     struct loop__watcher *pipes[LOOP__STDIO_COUNT]; /* by the child's number; NULL once closed */
 };
@@ -30,7 +30,7 @@ static void close_pipe(loop_t *loop, struct command *command, int number) {
     close(fd);
 }
 
-static void free_command(loop_t *loop, struct command *command) {
+static void free_command(loop_t *loop, void *command) {
     for (int number = 0; number < LOOP__STDIO_COUNT; number++) close_pipe(loop, command, number);
     loop__deallocate(&loop->allocator, command);
 }
@@ -75,12 +75,25 @@ static bool is_collecting(const struct command *command) {
     return command->pipes[STDOUT_FILENO] || command->pipes[STDERR_FILENO];
 }
 
+/* The rest of a group that is being ended would lose its grace period to SIGPIPE. */
+static void discard(loop_t *loop, struct command *command, int number) {
+    const struct loop__watcher *pipe = command->pipes[number];
+    loop_capture nowhere = {.capacity = 1, .truncate = true};
+    if (loop__watcher_refusal(loop, pipe) || collect(&nowhere, pipe->fd) != -EAGAIN) {
+        close_pipe(loop, command, number);
+    }
+}
+
 static void on_ready(loop_t *loop, int fd, unsigned events, void *arg) {
     (void)events;
     if (loop__lost_children(loop)) return;
     struct command *command = arg;
     int number = 0;
     while (!command->pipes[number] || command->pipes[number]->fd != fd) number++;
+    if (!command->io) {
+        discard(loop, command, number);
+        return;
+    }
 
     int result = loop__watcher_refusal(loop, command->pipes[number]);
     if (result == 0) {
@@ -103,15 +116,36 @@ static void on_ready(loop_t *loop, int fd, unsigned events, void *arg) {
     }
 }
 
+/* ---- Ending ---- */
+
+/* Takes what is in the pipes now, and closes those that have ended. */
+static void catch_up(loop_t *loop, struct command *command) {
+    for (int number = STDOUT_FILENO; number < LOOP__STDIO_COUNT; number++) {
+        const struct loop__watcher *pipe = command->pipes[number];
+        if (pipe && collect(capture_of(command->io, number), pipe->fd) == 0) {
+            close_pipe(loop, command, number);
+        }
+    }
+}
+
 /* A child that was ended may have left last words in its pipes. */
 static int on_over(loop_t *loop, struct loop__child *child, int result) {
     struct command *command = child->owner;
-    for (int number = STDOUT_FILENO; number < LOOP__STDIO_COUNT && !child->inherited; number++) {
-        const struct loop__watcher *pipe = command->pipes[number];
-        if (pipe) collect(capture_of(command->io, number), pipe->fd);
-    }
-    free_command(loop, command);
+    if (child->inherited) return result;
+    catch_up(loop, command);
+    if (command->pipes[STDIN_FILENO]) loop__watcher_set(loop, command->pipes[STDIN_FILENO], 0);
+    command->io = NULL;
     return result;
+}
+
+/* A command that has finished keeps its status, even if the loop has yet to hear of that. */
+static struct loop__future *interrupt(loop_t *loop, struct loop__future *future) {
+    if (loop__lost_children(loop)) return NULL;
+    struct loop__child *child = future->data;
+    catch_up(loop, child->owner);
+    if (!is_collecting(child->owner)) loop__child_watch(loop, child);
+    loop__child_end(loop, child, -ECANCELED);
+    return NULL;
 }
 
 /* ---- Starting ---- */
@@ -170,6 +204,7 @@ static int start(loop_t *loop, const char *const argv[], const loop_process_opti
     }
 
     command->child->on_over = on_over;
+    command->child->on_gone = free_command;
     command->child->owner = command;
     command->child->future = future;
     future->data = command->child;
@@ -180,7 +215,7 @@ static int start(loop_t *loop, const char *const argv[], const loop_process_opti
 loop_future loop_process_run(loop_t *loop, const char *const argv[],
                              const loop_process_options *options, loop_process_io *io) {
     static const struct loop__operation operation = {.name = "running a command",
-                                                     .interrupt = loop__child_interrupt};
+                                                     .interrupt = interrupt};
     loop_process_options arranged = options ? *options : (loop_process_options){0};
     const bool valid = arrange(&arranged, io ? io : &(loop_process_io){0}) &&
                        loop__spawn_is_valid(argv, &arranged);

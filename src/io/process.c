@@ -131,10 +131,15 @@ int loop_process_signal_group(loop_t *loop, loop_id process, int signo) {
 
 /* ---- Finishing ---- */
 
+static struct loop__future *interrupt(loop_t *loop, struct loop__future *future) {
+    loop__child_end(loop, future->data, -ECANCELED);
+    return NULL;
+}
+
 /* The future comes from the reserve, since the caller may have kept no id with which to retry. */
 loop_future loop_process_wait(loop_t *loop, loop_id process) {
     static const struct loop__operation operation = {.name = "waiting for a process",
-                                                     .interrupt = loop__child_interrupt};
+                                                     .interrupt = interrupt};
     struct process *found = NULL;
     const int result = find(loop, process, &found);
     if (result < 0) return loop__failed(result);

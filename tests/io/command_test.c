@@ -110,6 +110,49 @@ static void an_interrupted_command_keeps_its_last_words(void **state) {
     assert_string_equal(output, "first\nlast\n");
 }
 
+static int64_t interrupt_after_exit(loop_t *loop, const char *script, loop_process_io *io) {
+    const loop_future running = loop_process_run(loop, SHELL(script), NULL, io);
+    siginfo_t info;
+    assert_ok(waitid(P_ALL, 0, &info, WEXITED | WNOWAIT));
+    return result_of(loop, interrupted(loop, running));
+}
+
+static void a_command_that_has_finished_keeps_its_status_when_interrupted(void **state) {
+    char output[4];
+    loop_process_io io = {.output = {.data = output, .capacity = sizeof output}};
+    assert_int_equal(interrupt_after_exit(*state, "echo a; exit 3", &io), 3);
+    assert_string_equal(output, "a\n");
+    assert_int_equal(interrupt_after_exit(*state, "echo too long", &io), -ECANCELED);
+    assert_true(io.output.overflowed);
+}
+
+/* The member writes more than a pipe holds, once the result is in, and then reports by `errors`.
+ * The loop is not freed, since that would wait until init has reaped the member. */
+static void leave_a_writer(void *loop) {
+    const char *script =
+        "(trap '' TERM; echo; read go <&2; head -c 200000 /dev/zero && echo ok >&2;"
+        " echo end >&2) & wait";
+    loop_id ends[2];
+    assert_ok(loop_socket_pair(loop, ends));
+    char output[4];
+    loop_process_io io = {.output = {.data = output, .capacity = sizeof output}};
+    const loop_process_options options = {.errors = {LOOP_STDIO_FD, loop_stream_fd(loop, ends[0])},
+                                          .grouping = LOOP_PROCESS_NEW_GROUP,
+                                          .grace = LOOP_FOREVER};
+    assert_ok(fcntl(options.errors.fd, F_SETFL, 0));
+    const loop_future running = loop_process_run(loop, SHELL(script), &options, &io);
+    while (io.output.size == 0) assert_ok(loop_run_once(loop, LOOP_FOREVER));
+    assert_int_equal(result_of(loop, interrupted(loop, running)), -ECANCELED);
+
+    assert_ok(loop_write(loop, ends[1], "\n", 1));
+    assert_next_line(loop, ends[1], "ok\n");
+    assert_string_equal(output, "\n");
+}
+
+static void the_rest_of_an_ended_group_can_still_write(void **state) {
+    assert_passes_in_child(leave_a_writer, *state);
+}
+
 static int64_t run_missing_program(loop_t *loop, void *arg) {
     return loop_process_run(loop, ARGV("/missing"), NULL, NULL).id;
 }
@@ -148,6 +191,8 @@ int main(void) {
         PROCESS_TEST(a_flood_does_not_starve_its_own_timeout),
         PROCESS_TEST(output_that_comes_after_the_exit_is_collected),
         PROCESS_TEST(an_interrupted_command_keeps_its_last_words),
+        PROCESS_TEST(a_command_that_has_finished_keeps_its_status_when_interrupted),
+        PROCESS_TEST(the_rest_of_an_ended_group_can_still_write),
         PROCESS_TEST(an_interrupted_coroutine_starts_no_command),
         PROCESS_TEST(buffers_and_options_that_are_at_odds_are_refused),
     };
