@@ -1,6 +1,7 @@
 /* The ends of a stream: a close that loses nothing, and an abort that hides nothing. */
 #include "async/waiter.h"
 #include "io/stream.h"
+#include "io/system.h"
 
 #include <sys/socket.h>
 #include <unistd.h>
@@ -36,8 +37,7 @@ static void finish(loop_t *loop, struct loop__stream *stream, int outcome, bool 
     bool lost = stream->output || stream->flags & LOOP__LOST_OUTPUT;
     const int fd = loop__stream_dismantle(loop, stream);
     if (reset && (stream->flags & (LOOP__SOCKET | LOOP__SHARED)) == LOOP__SOCKET) {
-        setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1},
-                   sizeof(struct linger));
+        loop__reset_on_close(fd);
     }
     /* A file system may report a failed write only now. */
     if (fd >= 0 && close(fd) < 0 && errno != EINTR && outcome == 0) {

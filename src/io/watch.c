@@ -1,5 +1,5 @@
-/* Watches on paths. Each has a mark on the file that its path names, and another on the directory
- * in which that name could change. When either stirs, both are placed afresh. */
+/* Watches on paths. Each has a mark on the file that its path names, and others on the directories
+ * in which that name could change. When any stirs, all are placed afresh. */
 #include "core/layer.h"
 #include "io/buffer.h"
 #include "io/notifier.h"
@@ -16,11 +16,14 @@ struct holder {
     char name[NAME_MAX + 1];
 };
 
+/* A pair is for the path, and another for where it leads if it is a symbolic link. */
+enum { OF_PATH = 0, OF_LINK_END = 2, HOLDERS = 4 };
+
 struct watch {
     struct loop__object *object;
     struct loop__link link, ready_link;
     struct loop__mark file;
-    struct holder holders[2]; /* of the path, and of where it leads if it is a symbolic link */
+    struct holder holders[HOLDERS];
 
     bool lacks_directory;
 
@@ -63,10 +66,14 @@ static int open_notifier(loop_t *loop, struct watches *watches) {
     return 0;
 }
 
+static void remove_holders(struct watches *watches, struct watch *watch, int first) {
+    for (int i = first; i < HOLDERS; i++)
+        loop__mark_remove(&watches->notifier, &watch->holders[i].mark);
+}
+
 static void forget(struct watches *watches, struct watch *watch) {
     loop__mark_remove(&watches->notifier, &watch->file);
-    loop__mark_remove(&watches->notifier, &watch->holders[0].mark);
-    loop__mark_remove(&watches->notifier, &watch->holders[1].mark);
+    remove_holders(watches, watch, OF_PATH);
     loop__buffer_clear(&watches->buffers, &watch->news);
 }
 
@@ -85,10 +92,9 @@ static bool is_absence(int error) {
     return error == -ENOENT || error == -ENOTDIR || error == -ELOOP;
 }
 
-/* Marks the deepest directory on the path that exists. Gives how many above the nearest it is. */
-static int climb(struct watches *watches, struct holder *holder, const char *whole) {
-    char path[PATH_MAX];
-    memcpy(path, whole, strlen(whole) + 1);
+/* Marks the deepest directory on the path that exists, and cuts the path down to that. Gives how
+ * many above the nearest it is. */
+static int climb(struct watches *watches, struct holder *holder, char *path) {
     for (int height = 0;; height++) {
         char *slash = strrchr(path, '/');
         (void)snprintf(holder->name, sizeof holder->name, "%s", slash + 1);
@@ -100,14 +106,21 @@ static int climb(struct watches *watches, struct holder *holder, const char *who
     }
 }
 
-/* A missing directory may have come just before the one above it was marked. */
-static int mark_holder(struct watches *watches, struct holder *holder, const char *path) {
-    int height = climb(watches, holder, path);
-    for (int before = INT_MAX; height > 0 && height < before;) {
+/* A directory that is in use tells nobody that it has been removed, so the one above is marked too.
+ * Directories may come and go before their marks are placed, so this goes on until none has. */
+static int mark_holders(struct watches *watches, struct holder pair[2], const char *whole) {
+    enum { MOST_TRIES = 100 };
+    int before = -1;
+    for (int tries = 0; tries < MOST_TRIES; tries++) {
+        char path[PATH_MAX];
+        memcpy(path, whole, strlen(whole) + 1);
+        const int height = climb(watches, &pair[0], path);
+        if (height < 0 || height == before) return height;
+        const int above = *path ? climb(watches, &pair[1], path) : 0;
+        if (above < 0) return above;
         before = height;
-        height = climb(watches, holder, path);
     }
-    return height;
+    return -EAGAIN;
 }
 
 /* Follows a symbolic link to its end, which need not exist. Gives how many links that took. */
@@ -131,14 +144,14 @@ static int follow_links(const char *path, char end[PATH_MAX]) {
 /* Gives the change to the path itself, or 0, or -errno. */
 static int place_marks(loop_t *loop, struct watches *watches, struct watch *watch) {
     int result = open_notifier(loop, watches);
-    if (result == 0) result = mark_holder(watches, &watch->holders[0], watch->path);
+    if (result == 0) result = mark_holders(watches, &watch->holders[OF_PATH], watch->path);
     if (result < 0) return result;
     watch->lacks_directory = result > 0;
 
     char end[PATH_MAX];
     result = follow_links(watch->path, end);
-    if (result == 0) loop__mark_remove(&watches->notifier, &watch->holders[1].mark);
-    if (result > 0) result = mark_holder(watches, &watch->holders[1], end);
+    if (result == 0) remove_holders(watches, watch, OF_LINK_END);
+    if (result > 0) result = mark_holders(watches, &watch->holders[OF_LINK_END], end);
     if (result < 0) return result;
 
     const bool existed = watch->file.placed;
@@ -370,7 +383,7 @@ loop_id loop_path_watch(loop_t *loop, const char *path, loop_path_fn *fn, void *
     slot->object.layer_fn = (void (*)(void))fn;
     slot->watch = watch;
     watch->object = &slot->object;
-    for (struct holder *holder = watch->holders; holder < watch->holders + 2; holder++) {
+    for (struct holder *holder = watch->holders; holder < watch->holders + HOLDERS; holder++) {
         holder->watch = watch;
         holder->mark.entry = holder->name;
     }

@@ -112,6 +112,19 @@ static void a_watch_outlives_the_directories_above_it(void **state) {
     assert_hears(*state, "+.");
 }
 
+static void a_watch_outlives_a_directory_that_is_removed_while_in_use(void **state) {
+    assert_ok(mkdir("d", 0700));
+    close_later(creat("d/f", 0600));
+    watch(*state, "d/f");
+    assert_ok(unlink("d/f"));
+    assert_hears(*state, "-.");
+    assert_ok(rmdir("d"));
+    assert_hears(*state, "");
+    assert_ok(mkdir("d", 0700));
+    touch("d/f");
+    assert_hears(*state, "+.");
+}
+
 static void a_symbolic_link_is_followed_to_where_it_points_now(void **state) {
     assert_ok(mkdir("d", 0700));
     touch("d/one");
@@ -326,6 +339,7 @@ int main(void) {
         SCRATCH_TEST(a_watch_outlives_a_save_and_a_rotation),
         SCRATCH_TEST(a_directory_tells_of_its_entries_but_not_of_theirs),
         SCRATCH_TEST(a_watch_outlives_the_directories_above_it),
+        SCRATCH_TEST(a_watch_outlives_a_directory_that_is_removed_while_in_use),
         SCRATCH_TEST(a_symbolic_link_is_followed_to_where_it_points_now),
         SCRATCH_TEST(a_relative_path_keeps_its_meaning),
         SCRATCH_TEST(watches_on_one_file_are_independent),
