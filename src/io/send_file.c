@@ -158,7 +158,7 @@ loop_future loop_file_send(loop_t *loop, int fd, loop_id stream, int64_t offset,
     if (result == 0) result = offset < 0 || size < 0 ? -EINVAL : loop__writer_refusal(found);
     if (result == 0 && found->extra && found->extra->feeder) result = -EBUSY;
     if (result == 0) result = loop__future_begin(loop, &operation, NULL, &future);
-    if (result < 0) return loop__failed(result);
+    if (result != 0) return loop__failed(result);
 
     if (size > INT64_MAX - offset) size = INT64_MAX - offset;
     struct sending *sending =

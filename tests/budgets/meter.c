@@ -49,7 +49,7 @@ int __wrap_posix_memalign(void **block, size_t alignment, size_t size) {
 int __wrap_clock_gettime(clockid_t clock, struct timespec *time) {
     (void)clock;
     clock_reads++;
-    const loop_ns now = atomic_fetch_add(&time_passed, LOOP_US);
+    const loop_ns now = (time_passed += LOOP_US) - LOOP_US;
     *time = (struct timespec){(time_t)(now / LOOP_SEC), (long)(now % LOOP_SEC)};
     return 0;
 }

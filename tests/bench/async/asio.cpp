@@ -1,4 +1,6 @@
 // The coroutine workloads on Asio's C++20 coroutines, without locks or type-erased executors.
+// An older Asio, such as Debian 12's, lacks what they use, and enters none of these rows.
+#if __has_include(<asio/cancel_after.hpp>)
 #include <asio/awaitable.hpp>
 #include <asio/cancel_after.hpp>
 #include <asio/co_spawn.hpp>
@@ -116,3 +118,4 @@ static coroutine<> keep_timing_out(size_t size) {
 BENCH_WORKLOAD(timeout) {
     measure(round_of<keep_timing_out>, size, size);
 }
+#endif

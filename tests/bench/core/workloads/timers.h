@@ -136,7 +136,7 @@ BENCH_WORKLOAD(arm_cancel_from_call) {
 BENCH_WORKLOAD(arm_cancel_any_delay) {
     size_t count = batches_of(size) * size;
     int64_t *delays = random_numbers(count, BENCH_US, 2 * BENCH_US);
-    for (size_t i = 0; i < count; i++) delays[i] <<= (int)bench_random(38);
+    for (size_t i = 0; i < count; i++) delays[i] *= INT64_C(1) << (int)bench_random(38);
     size_t *order = order_of(size, true);
     open_timer_loop(size, FROM_TURN);
     while (bench_round()) {
