@@ -8,7 +8,7 @@ bool loop__queue_extend(struct loop__queue *queue, struct loop__blocks *pool) {
     struct loop__chunk *chunk = loop__block_take(pool);
     if (!chunk) return false;
     chunk->next = NULL;
-    *(queue->oldest ? &queue->newest->next : &queue->oldest) = chunk;
+    *(queue->newest ? &queue->newest->next : &queue->oldest) = chunk;
     queue->newest = chunk;
     queue->tail = chunk->calls;
     queue->tail_end = chunk->calls + LOOP__CHUNK_CALLS;
