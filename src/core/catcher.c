@@ -86,8 +86,16 @@ void loop__catcher_unsubscribe(struct loop__subscriber *subscriber) {
     while (handlers_running) sched_yield();
 }
 
+/* A host whose threads have signal stacks, as Go's do, needs every handler to use them. Without one
+ * the flag means nothing to the kernel, but stops valgrind from growing the stack for the handler.
+ */
+static int stack_flag(void) {
+    stack_t stack;
+    return sigaltstack(NULL, &stack) == 0 && !(stack.ss_flags & SS_DISABLE) ? SA_ONSTACK : 0;
+}
+
 int loop__catcher_watch(struct loop__subscriber *subscriber, int signo) {
-    struct sigaction action = {.sa_handler = handle, .sa_flags = SA_RESTART | SA_ONSTACK};
+    struct sigaction action = {.sa_handler = handle, .sa_flags = SA_RESTART | stack_flag()};
     sigfillset(&action.sa_mask);
     subscriber->watchers[signo]++;
 

@@ -276,8 +276,29 @@ static void stop_on_signal_is_not_work_and_hears_only_the_first(void **state) {
     assert_int_equal(loop_cancel(*state, watcher), -ENOENT);
 }
 
+static bool handler_asks_for_signal_stack(loop_t *loop, int stack_flags) {
+    static char memory[256 << 10];
+    const stack_t stack = {.ss_sp = memory, .ss_size = sizeof memory, .ss_flags = stack_flags};
+    assert_ok(sigaltstack(&stack, NULL));
+    const loop_id watcher = assert_ok(loop_stop_on_signal(loop, SIGUSR1));
+    struct sigaction action;
+    assert_ok(sigaction(SIGUSR1, NULL, &action));
+    assert_ok(loop_cancel(loop, watcher));
+    return action.sa_flags & SA_ONSTACK;
+}
+
+static void try_both_stacks(void *loop) {
+    assert_true(handler_asks_for_signal_stack(loop, 0));
+    assert_false(handler_asks_for_signal_stack(loop, SS_DISABLE));
+}
+
+static void the_handler_uses_a_signal_stack_only_where_there_is_one(void **state) {
+    assert_passes_in_child(try_both_stacks, *state);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        REAL_TIME_TEST(the_handler_uses_a_signal_stack_only_where_there_is_one),
         REAL_TIME_TEST(stop_on_signal_is_not_work_and_hears_only_the_first),
         REAL_TIME_TEST(a_signal_runs_only_its_own_watchers_and_only_from_the_loop),
         REAL_TIME_TEST(each_catch_is_one_call),
