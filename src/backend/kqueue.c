@@ -3,6 +3,7 @@
 #include "backend/wake_pipe.h"
 #include "base/clock.h"
 #include "base/descriptor.h"
+#include "base/queue_bsd.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -54,12 +55,8 @@ static struct kqueue_backend *self_of(struct loop__backend *backend) {
 static int kqueue_open(struct loop__backend *backend) {
     struct kqueue_backend *self = self_of(backend);
     self->wake = (struct loop__wake_pipe){{-1, -1}};
-    self->queue = loop__own_descriptor(kqueue());
-    if (self->queue < 0) return self->queue;
-
-    /* No fork inherits a queue, so setting this late cannot leak it to another thread's child. */
-    fcntl(self->queue, F_SETFD, FD_CLOEXEC);
-    return 0;
+    self->queue = loop__open_queue();
+    return self->queue < 0 ? self->queue : 0;
 }
 
 static void kqueue_close(struct loop__backend *backend, bool inherited) {

@@ -2,17 +2,15 @@
 #include "base/descriptor.h"
 #include "io/child.h"
 
-#include <fcntl.h>
 #include <unistd.h>
 
 #ifdef LOOP_HAVE_KQUEUE
-#include <sys/event.h>
+#include "base/queue_bsd.h"
 
 /* macOS gives ESRCH for a process that has exited. */
 int loop__handle_open(pid_t pid) {
-    const int queue = loop__own_descriptor(kqueue());
+    const int queue = loop__open_queue();
     if (queue < 0) return queue;
-    fcntl(queue, F_SETFD, FD_CLOEXEC);
 
     struct kevent change;
     EV_SET(&change, (uintptr_t)pid, EVFILT_PROC, EV_ADD | EV_ONESHOT, NOTE_EXIT, 0, 0);

@@ -1,6 +1,7 @@
 /* File news from kqueue. It says only that a directory has changed, so the directory is listed and
  * compared, and each file in it is held open to hear of its own changes. */
 #include "base/descriptor.h"
+#include "base/queue_bsd.h"
 #include "io/disk.h"
 #include "io/notifier.h"
 
@@ -37,9 +38,8 @@ struct listener {
 };
 
 int loop__notifier_open(struct loop__notifier *notifier) {
-    const int fd = loop__own_descriptor(kqueue());
+    const int fd = loop__open_queue();
     if (fd < 0) return fd;
-    fcntl(fd, F_SETFD, FD_CLOEXEC);
     notifier->fd = fd;
     return 0;
 }
