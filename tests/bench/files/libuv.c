@@ -1,65 +1,90 @@
-/* The workloads on small files on libuv, which reads a whole file in four requests. */
+/* The file workloads on libuv. It has no call for a whole file, so each of those is one job. */
 #include <uv.h>
 
-#include "files.h"
+#include "blocking.h"
+#include "large.h"
+#include "small.h"
 
 static uv_loop_t loop;
-static struct lane {
-    uv_fs_t request;
-    uv_file file;
-    uv_buf_t buffer;
-    int64_t size;
-} * lanes;
+static struct request {
+    union {
+        uv_fs_t fs;
+        uv_work_t work;
+    };
+    char *data;
+} requests[MOST_LANES];
 
-static void open_loop(size_t in_flight) {
+static void open_loop(void) {
     BENCH_CHECK(uv_loop_init(&loop) == 0);
-    lanes = bench_allocate(in_flight, sizeof *lanes);
 }
 
-static void run_loop(void) {
-    uv_run(&loop, UV_RUN_DEFAULT);
+static struct lane *lane_of(const void *request) {
+    return &lanes[(const struct request *)request - requests];
 }
 
-/* Ends a request, and gives its lane. */
-static struct lane *lane_of(uv_fs_t *request) {
-    BENCH_CHECK(request->result >= 0);
+static void go_on(struct lane *lane);
+
+static void on_result(uv_fs_t *request) {
+    struct lane *lane = lane_of(request);
+    const bool has_status = request->result == 0 && (lane->call == STAT || lane->call == FSTAT);
+    lane->result = has_status ? (int64_t)request->statbuf.st_size : request->result;
     uv_fs_req_cleanup(request);
-    return (struct lane *)request;
+    go_on(lane);
 }
 
-static void on_close(uv_fs_t *request) {
-    const struct lane *lane = lane_of(request);
-    free(lane->buffer.base);
-    file_done((size_t)(lane - lanes), lane->size);
-}
-
-static void on_read(uv_fs_t *request) {
+static void work(uv_work_t *request) {
     struct lane *lane = lane_of(request);
-    lane->size = request->result;
-    uv_fs_close(&loop, request, lane->file, on_close);
+    lane->result = lane->call == REPLACE
+                       ? replace(lane)
+                       : read_whole(lane->path, &((struct request *)request)->data);
 }
 
-static void on_fstat(uv_fs_t *request) {
-    struct lane *lane = lane_of(request);
-    const size_t size = request->statbuf.st_size;
-    lane->buffer = uv_buf_init(malloc(size), (unsigned)size);
-    uv_fs_read(&loop, request, lane->file, &lane->buffer, 1, 0, on_read);
+static void after_work(uv_work_t *request, int status) {
+    BENCH_CHECK(status == 0);
+    free(((struct request *)request)->data);
+    go_on(lane_of(request));
 }
 
-static void on_open(uv_fs_t *request) {
-    struct lane *lane = lane_of(request);
-    lane->file = (uv_file)request->result;
-    uv_fs_fstat(&loop, request, lane->file, on_fstat);
+static int start_call(const struct lane *lane) {
+    uv_fs_t *fs = &requests[lane - lanes].fs;
+    const uv_buf_t buffer = {lane->buffer, lane->size};
+    switch (lane->call) {
+    case OPEN:
+        return uv_fs_open(&loop, fs, lane->path, O_RDWR, 0, on_result);
+    case CLOSE:
+        return uv_fs_close(&loop, fs, lane->fd, on_result);
+    case READ:
+        return uv_fs_read(&loop, fs, lane->fd, &buffer, 1, lane->offset, on_result);
+    case WRITE:
+        return uv_fs_write(&loop, fs, lane->fd, &buffer, 1, lane->offset, on_result);
+    case FSTAT:
+        return uv_fs_fstat(&loop, fs, lane->fd, on_result);
+    case TRUNCATE:
+        return uv_fs_ftruncate(&loop, fs, lane->fd, (int64_t)lane->size, on_result);
+    case SYNC:
+        return uv_fs_fsync(&loop, fs, lane->fd, on_result);
+    case STAT:
+        return uv_fs_stat(&loop, fs, lane->path, on_result);
+    case RENAME:
+        return uv_fs_rename(&loop, fs, lane->path, lane->new_path, on_result);
+    case UNLINK:
+        return uv_fs_unlink(&loop, fs, lane->path, on_result);
+    case MKDIR:
+        return uv_fs_mkdir(&loop, fs, lane->path, 0700, on_result);
+    case LIST:
+        return uv_fs_scandir(&loop, fs, lane->path, 0, on_result);
+    case READ_WHOLE:
+    case REPLACE:
+        break;
+    }
+    return uv_queue_work(&loop, &requests[lane - lanes].work, work, after_work);
 }
 
-static void start_read(size_t lane, const char *path) {
-    uv_fs_open(&loop, &lanes[lane].request, path, O_RDONLY, 0, on_open);
+static void go_on(struct lane *lane) {
+    if (advance(lane)) BENCH_CHECK(start_call(lane) == 0);
 }
 
-static void on_stat(uv_fs_t *request) {
-    file_done((size_t)(lane_of(request) - lanes), (int64_t)request->statbuf.st_size);
-}
-
-static void start_stat(size_t lane, const char *path) {
-    uv_fs_stat(&loop, &lanes[lane].request, path, on_stat);
+static void run_lanes(size_t count) {
+    for (size_t i = 0; i < count; i++) go_on(&lanes[i]);
+    uv_run(&loop, UV_RUN_DEFAULT);
 }

@@ -1,4 +1,4 @@
-/* The workload of sending a large file to a thread that discards it. A contender defines the two
+/* The workloads of sending a file to a thread that discards it. A contender defines the two
  * calls that are declared here. */
 #ifndef BENCH_SENDING_H
 #define BENCH_SENDING_H
@@ -43,17 +43,29 @@ static int connect_to_sink(void) {
     return near;
 }
 
-BENCH_WORKLOAD(send_file) {
+/* Each of a round's sends counts as that many operations. */
+static void send_repeatedly(size_t size, size_t sends, size_t operations) {
     static const char megabyte[MEGABYTE];
-    const int file = memfd_create("large", 0);
-    for (size_t i = 0; i < size; i++) BENCH_CHECK(write(file, megabyte, MEGABYTE) == MEGABYTE);
+    const int file = memfd_create("sent", 0);
+    for (size_t done = 0; done < size; done += MEGABYTE) {
+        BENCH_CHECK(write(file, megabyte, MEGABYTE) == MEGABYTE);
+    }
     take_socket(connect_to_sink());
     while (bench_round()) {
         bench_start();
-        const int64_t sent = send_whole(file, (int64_t)size * MEGABYTE);
-        bench_stop(size);
-        BENCH_CHECK(sent == (int64_t)size * MEGABYTE);
+        for (size_t i = 0; i < sends; i++) {
+            BENCH_CHECK(send_whole(file, (int64_t)size) == (int64_t)size);
+        }
+        bench_stop(sends * operations);
     }
+}
+
+BENCH_WORKLOAD(send_file) {
+    send_repeatedly(size * MEGABYTE, 1, size);
+}
+
+BENCH_WORKLOAD(send_small_file) {
+    send_repeatedly(size, 64, 1);
 }
 
 #endif

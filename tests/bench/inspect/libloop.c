@@ -132,3 +132,56 @@ BENCH_WORKLOAD(write_page) {
         bench_stop(size);
     }
 }
+
+/* ---- Among many objects ---- */
+
+static loop_id add_timer(loop_t *loop, size_t number) {
+    return loop_after(loop, 60 * LOOP_SEC + (loop_ns)number * LOOP_US, count_call, NULL);
+}
+
+BENCH_WORKLOAD(dump) {
+    loop_t *loop = open_loop();
+    const int fd = open("/dev/null", O_WRONLY);
+    for (size_t i = 0; i < size; i++) add_timer(loop, i);
+    while (bench_round()) {
+        bench_start();
+        BENCH_CHECK(loop_dump(loop, fd) == (int64_t)size);
+        bench_stop(size);
+    }
+}
+
+/* The percentiles are of timers that were up to a millisecond late. */
+BENCH_WORKLOAD(read_metrics) {
+    enum { READS = 1000, FIRED = 1000 };
+    loop_t *loop = open_loop();
+    BENCH_CHECK(loop_metrics_start(loop) == 0);
+    for (int i = 0; i < FIRED; i++) loop_at(loop, loop_clock(loop) - i * LOOP_US, count_call, NULL);
+    run_all(loop, FIRED);
+    for (size_t i = 0; i < size; i++) add_timer(loop, i);
+    while (bench_round()) {
+        loop_metrics metrics;
+        bench_start();
+        for (int i = 0; i < READS; i++) BENCH_CHECK(loop_metrics_read(loop, &metrics) == 0);
+        bench_stop(READS);
+        BENCH_CHECK(metrics.callbacks.timers == FIRED);
+    }
+}
+
+/* It is one pass, since the table's growth is part of the cost. Each call's figure includes a
+ * reading of the clock. */
+BENCH_WORKLOAD(label) {
+    loop_t *loop = open_loop();
+    loop_id *timers = bench_allocate(size, sizeof *timers);
+    for (size_t i = 0; i < size; i++) timers[i] = add_timer(loop, i);
+    const int64_t start = bench_now();
+    int64_t last = start, longest = 0;
+    for (size_t i = 0; i < size; i++) {
+        BENCH_CHECK(loop_label(loop, timers[i], "a connection's idle timer") == 0);
+        const int64_t now = bench_now();
+        if (now - last > longest) longest = now - last;
+        last = now;
+    }
+    bench_report("ns", (double)(last - start) / (double)size);
+    bench_report("longest_us", (double)longest / BENCH_US);
+    free(timers);
+}

@@ -35,3 +35,15 @@ static int await_child(size_t index) {
     while (!children[index].over) loop_run_once(loop, LOOP_FOREVER);
     return children[index].status;
 }
+
+static size_t run_command(const char *const argv[], const char *input, char *output, size_t size) {
+    const loop_process_options options = {.input.kind =
+                                              input ? LOOP_STDIO_PIPE : LOOP_STDIO_INHERIT};
+    loop_process_io io = {.input = input,
+                          .input_size = input ? size : 0,
+                          .output = {.data = output, .capacity = size + 1}};
+    children[0].over = false;
+    loop_then(loop, loop_process_run(loop, argv, &options, &io), on_status, &children[0]);
+    BENCH_CHECK(await_child(0) == 0);
+    return io.output.size;
+}

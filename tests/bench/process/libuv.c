@@ -23,19 +23,66 @@ static void on_status(uv_process_t *handle, int64_t code, int signo) {
     uv_close((uv_handle_t *)handle, on_closed);
 }
 
-static pid_t start_child(size_t index, const char *program, int input, int output) {
-    char *argv[] = {(char *)program, NULL};
-    uv_stdio_container_t stdio[] = {{.flags = UV_INHERIT_FD, .data.fd = input},
-                                    {.flags = UV_INHERIT_FD, .data.fd = output},
-                                    {.flags = UV_INHERIT_FD, .data.fd = STDERR_FILENO}};
-    const uv_process_options_t options = {
-        .exit_cb = on_status, .file = program, .args = argv, .stdio_count = 3, .stdio = stdio};
+static uv_stdio_container_t inherit(int fd) {
+    return (uv_stdio_container_t){.flags = UV_INHERIT_FD, .data.fd = fd};
+}
+
+static pid_t spawn(size_t index, const char *const argv[], uv_stdio_container_t input,
+                   uv_stdio_container_t output) {
+    uv_stdio_container_t stdio[] = {input, output, inherit(STDERR_FILENO)};
+    const uv_process_options_t options = {.exit_cb = on_status,
+                                          .file = argv[0],
+                                          .args = (char **)argv,
+                                          .stdio_count = 3,
+                                          .stdio = stdio};
     children[index].closed = false;
     BENCH_CHECK(uv_spawn(&loop, &children[index].handle, &options) == 0);
     return children[index].handle.pid;
 }
 
+static pid_t start_child(size_t index, const char *program, int input, int output) {
+    return spawn(index, (const char *[]){program, NULL}, inherit(input), inherit(output));
+}
+
 static int await_child(size_t index) {
     while (!children[index].closed) uv_run(&loop, UV_RUN_ONCE);
     return children[index].status;
+}
+
+/* ---- A command: its output is read straight into the caller's buffer ---- */
+
+static uv_buf_t room;
+
+static uv_stdio_container_t open_pipe(uv_pipe_t *pipe, uv_stdio_flags way) {
+    BENCH_CHECK(uv_pipe_init(&loop, pipe, 0) == 0);
+    return (uv_stdio_container_t){.flags = UV_CREATE_PIPE | way,
+                                  .data.stream = (uv_stream_t *)pipe};
+}
+
+static void give_room(uv_handle_t *pipe, size_t suggested, uv_buf_t *buffer) {
+    (void)pipe, (void)suggested;
+    *buffer = room;
+}
+
+static void on_output(uv_stream_t *pipe, ssize_t count, const uv_buf_t *buffer) {
+    if (count < 0) uv_close((uv_handle_t *)pipe, NULL);
+    if (count > 0) room = (uv_buf_t){buffer->base + count, buffer->len - (size_t)count};
+}
+
+static void on_fed(uv_write_t *request, int status) {
+    BENCH_CHECK(status == 0);
+    uv_close((uv_handle_t *)request->handle, NULL);
+}
+
+static size_t run_command(const char *const argv[], const char *input, char *output, size_t size) {
+    uv_pipe_t to, from;
+    uv_write_t feeding;
+    spawn(0, argv, input ? open_pipe(&to, UV_READABLE_PIPE) : inherit(STDIN_FILENO),
+          open_pipe(&from, UV_WRITABLE_PIPE));
+    room = (uv_buf_t){output, size + 1};
+    uv_read_start((uv_stream_t *)&from, give_room, on_output);
+    if (input) uv_write(&feeding, (uv_stream_t *)&to, &(uv_buf_t){(char *)input, size}, 1, on_fed);
+    uv_run(&loop, UV_RUN_DEFAULT);
+    BENCH_CHECK(await_child(0) == 0);
+    return (size_t)(room.base - output);
 }

@@ -1,4 +1,4 @@
-/* The workloads on child processes, over three functions that the including contender defines. */
+/* The workloads on child processes, over four functions that the including contender defines. */
 #ifndef PROCESS_WORKLOADS_H
 #define PROCESS_WORKLOADS_H
 
@@ -6,6 +6,8 @@
 
 #include <fcntl.h>
 #include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -19,6 +21,10 @@ static pid_t start_child(size_t index, const char *program, int input, int outpu
 
 /* Runs the loop until that child has ended, and gives its exit code or minus its signal. */
 static int await_child(size_t index);
+
+/* Runs a command to its end, with `size` bytes of input unless that is NULL. Its output goes to a
+ * buffer that has room for one byte more. Gives how much there was. */
+static size_t run_command(const char *const argv[], const char *input, char *output, size_t size);
 
 static void start_and_wait(void) {
     while (bench_round()) {
@@ -79,6 +85,29 @@ BENCH_WORKLOAD(spawn_among) {
 
 BENCH_WORKLOAD(exit_among) {
     among(size, kill_and_wait);
+}
+
+static void run_repeatedly(const char *const argv[], const char *input, size_t size) {
+    char *output = bench_allocate(size + 1, 1);
+    open_loop();
+    while (bench_round()) {
+        output[size - 1] = 1;
+        bench_start();
+        BENCH_CHECK(run_command(argv, input, output, size) == size);
+        bench_stop(1);
+        BENCH_CHECK(output[size - 1] == 0);
+    }
+    free(output);
+}
+
+BENCH_WORKLOAD(capture) {
+    char count[24];
+    (void)snprintf(count, sizeof count, "%zu", size);
+    run_repeatedly((const char *[]){"/usr/bin/head", "-c", count, "/dev/zero", NULL}, NULL, size);
+}
+
+BENCH_WORKLOAD(filter) {
+    run_repeatedly((const char *[]){"/bin/cat", NULL}, bench_allocate(size, 1), size);
 }
 
 #endif

@@ -1,0 +1,72 @@
+/* The workloads on a pseudo-terminal, over five functions that the including contender defines. */
+#ifndef TERMINAL_WORKLOADS_H
+#define TERMINAL_WORKLOADS_H
+
+#include "bench.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <termios.h>
+
+enum { CALLS_A_ROUND = 256 };
+
+static void take_terminal(int fd);
+static void set_raw(bool raw);
+static int read_columns(void);
+
+/* The first comes before each resize. The second waits for it, and gives the new width. */
+static void expect_resize(void);
+static int await_resize(void);
+
+static int terminal;
+
+static void open_terminal(void) {
+    const int master = posix_openpt(O_RDWR | O_NOCTTY);
+    BENCH_CHECK(master >= 0 && unlockpt(master) == 0);
+    terminal = open(ptsname(master), O_RDWR | O_NOCTTY);
+    BENCH_CHECK(ioctl(terminal, TIOCSWINSZ, &(struct winsize){.ws_col = 80}) == 0);
+    take_terminal(terminal);
+}
+
+static bool is_raw(void) {
+    struct termios settings;
+    BENCH_CHECK(tcgetattr(terminal, &settings) == 0);
+    return !(settings.c_lflag & ICANON);
+}
+
+BENCH_WORKLOAD(set_mode) {
+    open_terminal();
+    for (bool raw = false; bench_round();) {
+        bench_start();
+        for (int i = 0; i <= CALLS_A_ROUND; i++) set_raw(raw = !raw);
+        bench_stop(CALLS_A_ROUND + 1);
+        BENCH_CHECK(is_raw() == raw);
+    }
+}
+
+BENCH_WORKLOAD(window_size) {
+    open_terminal();
+    while (bench_round()) {
+        bench_start();
+        for (int i = 0; i < CALLS_A_ROUND; i++) BENCH_CHECK(read_columns() == 80);
+        bench_stop(CALLS_A_ROUND);
+    }
+}
+
+/* It is not this process's controlling terminal, so the signal is raised here. */
+BENCH_WORKLOAD(resize) {
+    open_terminal();
+    while (bench_round()) {
+        bench_start();
+        for (unsigned short columns = 1; columns <= CALLS_A_ROUND; columns++) {
+            expect_resize();
+            BENCH_CHECK(ioctl(terminal, TIOCSWINSZ, &(struct winsize){.ws_col = columns}) == 0);
+            BENCH_CHECK(raise(SIGWINCH) == 0 && await_resize() == columns);
+        }
+        bench_stop(CALLS_A_ROUND);
+    }
+}
+
+#endif
