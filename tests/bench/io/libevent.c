@@ -22,11 +22,13 @@ struct client {
 static _Thread_local struct event_base *base;
 static _Thread_local const struct timeval *timeout; /* one that libevent keeps in a queue */
 static struct event **timers;
+static bool uses_poll;
 
 static void open_loop(void) {
     if (base) return;
     struct event_config *config = event_config_new();
     event_config_set_flag(config, EVENT_BASE_FLAG_NOLOCK);
+    if (uses_poll) event_config_avoid_method(config, "epoll");
     base = event_base_new_with_config(config);
     BENCH_CHECK(base);
     timeout = event_base_init_common_timeout(base, &(struct timeval){.tv_sec = TIMEOUT_MS / 1000});
@@ -134,6 +136,11 @@ static void open_timers(size_t count) {
 static void set_timer(size_t index, int64_t milliseconds) {
     const struct timeval delay = {milliseconds / 1000, milliseconds % 1000 * 1000};
     event_add(timers[index], milliseconds == TIMEOUT_MS ? timeout : &delay);
+}
+
+BENCH_WORKLOAD(echo_poll) {
+    uses_poll = true;
+    workload_echo(size);
 }
 
 BENCH_WORKLOAD(proxy) {

@@ -1,5 +1,6 @@
 /* The servers on libloop, with a coroutine for each connection. */
 #include "libloop.h"
+#include "workloads.h"
 
 #include <loop/coroutine.h>
 

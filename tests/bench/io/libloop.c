@@ -1,7 +1,9 @@
 /* The servers on libloop, with callbacks. */
 #include "libloop.h"
 #include "timers.h"
+#include "workloads.h"
 
+#include <poll.h>
 #include <stdio.h>
 
 static size_t on_data(loop_t *loop, loop_id client, const char *data, size_t size, int status,
@@ -17,15 +19,29 @@ static void on_connection(loop_t *loop, loop_id client, void *arg) {
     greet(client);
 }
 
+static bool hosted;
+
 static void run_listener(const loop_listen_options *options, loop_accept_fn *fn) {
     loop_id listener = open_listener(options);
     BENCH_CHECK(loop_accept_start(server_loop, listener, fn, NULL) == 0);
+    struct pollfd guest = {.fd = hosted ? loop_fd(server_loop) : -1, .events = POLLIN};
+    while (hosted && poll(&guest, 1, -1) == 1) loop_run_once(server_loop, 0);
     loop_run(server_loop);
 }
 
 static void serve(const struct server_settings *settings) {
     (void)settings;
     run_listener(NULL, on_connection);
+}
+
+BENCH_WORKLOAD(echo_hosted) {
+    hosted = true;
+    workload_echo(size);
+}
+
+BENCH_WORKLOAD(echo_poll) {
+    server_options.backend = "poll";
+    workload_echo(size);
 }
 
 BENCH_WORKLOAD(pipeline) {

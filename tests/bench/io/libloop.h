@@ -8,10 +8,11 @@ typedef loop_id connection;
 
 #include "services.h"
 
+static loop_options server_options;
 static loop_t *server_loop;
 
 static void open_loop(void) {
-    if (!server_loop) server_loop = loop_new(NULL);
+    if (!server_loop) server_loop = loop_new(&server_options);
     BENCH_CHECK(server_loop);
 }
 

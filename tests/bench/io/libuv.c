@@ -4,6 +4,7 @@ typedef struct client *connection;
 #include "peer.h"
 #include "timers.h"
 
+#include <poll.h>
 #include <uv.h>
 
 struct client {
@@ -22,6 +23,7 @@ struct pending_write {
 static _Thread_local uv_loop_t *loop;
 static _Thread_local char *read_buffer;
 static uv_timer_t *timers;
+static bool hosted;
 
 static void open_loop(void) {
     if (loop) return;
@@ -138,6 +140,8 @@ static void run_listener(int listener) {
     struct client *self = new_client();
     BENCH_CHECK(uv_tcp_open(&self->tcp, listener) == 0);
     BENCH_CHECK(uv_listen(stream_of(self), SOMAXCONN, on_connection) == 0);
+    struct pollfd guest = {.fd = uv_backend_fd(loop), .events = POLLIN};
+    while (hosted && poll(&guest, 1, uv_backend_timeout(loop)) >= 0) uv_run(loop, UV_RUN_NOWAIT);
     uv_run(loop, UV_RUN_DEFAULT);
 }
 
@@ -154,6 +158,11 @@ static void on_timer(uv_timer_t *timer) {
 
 static void set_timer(size_t index, int64_t milliseconds) {
     uv_timer_start(&timers[index], on_timer, (uint64_t)milliseconds, TIMEOUT_MS);
+}
+
+BENCH_WORKLOAD(echo_hosted) {
+    hosted = true;
+    workload_echo(size);
 }
 
 BENCH_WORKLOAD(proxy) {

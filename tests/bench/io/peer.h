@@ -3,7 +3,7 @@
 #define PEER_H
 
 #include "../../../examples/http.h"
-#include "services.h"
+#include "workloads.h"
 
 #include <pthread.h>
 #include <stdlib.h>

@@ -108,30 +108,4 @@ BENCH_WORKLOAD(echo) {
     load_echo(serve, size);
 }
 
-BENCH_WORKLOAD(bulk) {
-    service = count_bytes;
-    load_bulk(serve);
-}
-
-BENCH_WORKLOAD(client_closes) {
-    service = echo;
-    load_connections(serve, false);
-}
-
-BENCH_WORKLOAD(server_closes) {
-    service = echo_once;
-    load_connections(serve, true);
-}
-
-BENCH_WORKLOAD(idle) {
-    service = echo;
-    load_idle(serve, size);
-}
-
-BENCH_WORKLOAD(broadcast) {
-    service = broadcast;
-    audience = (connection *)bench_allocate(size, sizeof(connection));
-    load_broadcast(serve, size);
-}
-
 #endif

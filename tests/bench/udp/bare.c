@@ -1,5 +1,5 @@
 /* UDP echo on system calls alone: a wait, a recvmmsg and a sendmmsg for each batch. */
-#include "echo.h"
+#include "burst.h"
 
 #include <sys/epoll.h>
 
@@ -9,12 +9,12 @@ static int epoll, server;
 static struct mmsghdr messages[BATCH];
 static struct iovec pieces[BATCH];
 
-static int open_server(void) {
+static int open_server(const struct sockaddr_in *peer) {
     static struct sockaddr_in peers[BATCH];
     static char places[BATCH][LARGEST_DATAGRAM + 64];
     for (int i = 0; i < BATCH; i++) {
         pieces[i] = (struct iovec){places[i], LARGEST_DATAGRAM};
-        messages[i].msg_hdr = (struct msghdr){.msg_name = &peers[i],
+        messages[i].msg_hdr = (struct msghdr){.msg_name = peer ? NULL : &peers[i],
                                               .msg_namelen = sizeof *peers,
                                               .msg_iov = &pieces[i],
                                               .msg_iovlen = 1};
@@ -23,6 +23,7 @@ static int open_server(void) {
     server = socket(AF_INET, SOCK_DGRAM | SOCK_NONBLOCK, 0);
     BENCH_CHECK(server >= 0 &&
                 bind(server, (const struct sockaddr *)&address, sizeof address) == 0);
+    BENCH_CHECK(!peer || connect(server, (const struct sockaddr *)peer, sizeof *peer) == 0);
     epoll = epoll_create1(0);
     BENCH_CHECK(epoll_ctl(epoll, EPOLL_CTL_ADD, server, &(struct epoll_event){.events = EPOLLIN}) ==
                 0);
@@ -38,4 +39,9 @@ static void run_turn(void) {
     BENCH_CHECK(sendmmsg(server, messages, (unsigned)count, 0) == count);
     for (int i = 0; i < count; i++) pieces[i].iov_len = LARGEST_DATAGRAM;
     echoes += (size_t)count;
+}
+
+static void send_burst(size_t count) {
+    for (size_t i = 0; i < count; i++) pieces[i] = (struct iovec){payload, SMALL};
+    BENCH_CHECK(sendmmsg(server, messages, (unsigned)count, 0) == (int)count);
 }

@@ -1,48 +1,73 @@
-/* The UDP workload. A client on the same thread sends `size` datagrams and later checks the echoes.
- * Only the server's turns are timed, and they include the kernel's delivery of each echo. */
+/* The UDP workloads. A client on the same thread sends `size` datagrams and later checks the
+ * echoes. Only the server's turns are timed, and they include the kernel's delivery of each echo.
+ */
+#ifndef ECHO_H
+#define ECHO_H
+
 #include "bench.h"
 
 #include <netinet/in.h>
 #include <sys/socket.h>
 
-enum { DATAGRAM_SIZE = 64, LARGEST_DATAGRAM = 65536, DATAGRAMS_IN_ROUND = 2048 };
+enum { SMALL = 64, LARGE = 60000, LARGEST_DATAGRAM = 65536, DATAGRAMS_IN_ROUND = 2048 };
 
-static int open_server(void); /* on loopback; gives its descriptor */
-static void run_turn(void);   /* once, ready to wait */
+/* Opens it on loopback, connected to the peer unless that is NULL, and gives its descriptor. */
+static int open_server(const struct sockaddr_in *peer);
+
+static void run_turn(void); /* once, ready to wait */
 
 /* The server counts each echo here. */
 static size_t echoes;
+
+static char payload[LARGEST_DATAGRAM];
 
 static inline struct sockaddr_in any_loopback_port(void) {
     return (struct sockaddr_in){.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
 }
 
-static int open_client(int server) {
-    struct sockaddr_in address;
+/* Opens the server too. */
+static int open_client(bool server_connects) {
+    struct sockaddr_in address = any_loopback_port();
     socklen_t length = sizeof address;
     const int client = socket(AF_INET, SOCK_DGRAM, 0);
-    BENCH_CHECK(client >= 0 && getsockname(server, (struct sockaddr *)&address, &length) == 0);
+    BENCH_CHECK(bind(client, (struct sockaddr *)&address, length) == 0);
+    BENCH_CHECK(getsockname(client, (struct sockaddr *)&address, &length) == 0);
+    const int server = open_server(server_connects ? &address : NULL);
+    BENCH_CHECK(getsockname(server, (struct sockaddr *)&address, &length) == 0);
     BENCH_CHECK(connect(client, (struct sockaddr *)&address, length) == 0);
     return client;
 }
 
-BENCH_WORKLOAD(udp_echo) {
-    const int client = open_client(open_server());
-    char data[DATAGRAM_SIZE] = "";
+static void time_echoes(int client, size_t count, size_t size) {
     while (bench_round()) {
-        for (size_t done = 0; done < DATAGRAMS_IN_ROUND; done += size) {
-            for (size_t i = 0; i < size; i++) {
-                data[0] = (char)i;
-                BENCH_CHECK(send(client, data, sizeof data, 0) == sizeof data);
+        for (size_t done = 0; done < DATAGRAMS_IN_ROUND;
+             done += size == SMALL ? count : 8 * count) {
+            for (size_t i = 0; i < count; i++) {
+                payload[0] = (char)i;
+                BENCH_CHECK(send(client, payload, size, 0) == (ssize_t)size);
             }
             echoes = 0;
             bench_start();
-            while (echoes < size) run_turn();
-            bench_stop(size);
-            for (size_t i = 0; i < size; i++) {
-                BENCH_CHECK(recv(client, data, sizeof data, MSG_DONTWAIT) == sizeof data);
-                BENCH_CHECK(data[0] == (char)i);
+            while (echoes < count) run_turn();
+            bench_stop(count);
+            for (size_t i = 0; i < count; i++) {
+                BENCH_CHECK(recv(client, payload, sizeof payload, MSG_DONTWAIT) == (ssize_t)size);
+                BENCH_CHECK(payload[0] == (char)i);
             }
         }
     }
 }
+
+BENCH_WORKLOAD(udp_echo) {
+    time_echoes(open_client(false), size, SMALL);
+}
+
+BENCH_WORKLOAD(udp_echo_large) {
+    time_echoes(open_client(false), size, LARGE);
+}
+
+BENCH_WORKLOAD(udp_echo_connected) {
+    time_echoes(open_client(true), size, SMALL);
+}
+
+#endif

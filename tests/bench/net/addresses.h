@@ -1,0 +1,43 @@
+/* Reading and writing addresses with their ports. The size is the version of IP. */
+#ifndef ADDRESSES_H
+#define ADDRESSES_H
+
+#include "rounds.h"
+
+#include <string.h>
+
+enum { TEXT_SIZE = 128, PORT = 8443 };
+
+/* Keeps the address, and gives its port. */
+static int parse(const char *text);
+
+/* Writes the address that is kept. */
+static void format(char text[TEXT_SIZE]);
+
+static const char *address_text;
+
+static void parse_one(size_t size) {
+    if (parse(address_text) == PORT) done += size;
+}
+
+static void format_one(size_t size) {
+    char text[TEXT_SIZE];
+    format(text);
+    if (strcmp(text, address_text) == 0) done += size;
+}
+
+static void repeat_for_version(void (*step)(size_t size), size_t version) {
+    address_text = version == 4 ? "192.0.2.146:8443" : "[2001:db8:85a3::8a2e:370:7334]:8443";
+    parse(address_text);
+    repeat(step, 1, 1000);
+}
+
+BENCH_WORKLOAD(parse) {
+    repeat_for_version(parse_one, size);
+}
+
+BENCH_WORKLOAD(format) {
+    repeat_for_version(format_one, size);
+}
+
+#endif

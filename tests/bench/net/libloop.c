@@ -1,0 +1,148 @@
+/* Sockets, names and streams on libloop, with callbacks. */
+#include "libloop.h"
+#include "addresses.h"
+#include "sockets.h"
+
+/* ---- Addresses and names ---- */
+
+static loop_address address;
+
+static int parse(const char *text) {
+    BENCH_CHECK(loop_address_parse(&address, text) == 0);
+    return ntohs(address.any.sa_family == AF_INET ? address.ipv4.sin_port : address.ipv6.sin6_port);
+}
+
+static void format(char text[TEXT_SIZE]) {
+    loop_address_format(&address, text, TEXT_SIZE);
+}
+
+static void count_success(loop_t *loop, int64_t result, void *arg) {
+    (void)loop, (void)arg;
+    done += result > 0;
+}
+
+static const char *name;
+
+static void look_up(size_t count) {
+    static loop_address found[MOST_AT_ONCE][2];
+    for (size_t i = 0; i < count; i++) {
+        loop_then(the_loop, loop_lookup(the_loop, name, found[i], 2), count_success, NULL);
+    }
+    loop_run(the_loop);
+}
+
+BENCH_WORKLOAD(lookup) {
+    name = "bench.test";
+    repeat(look_up, size, 10);
+}
+
+BENCH_WORKLOAD(lookup_localhost) {
+    name = "localhost";
+    repeat(look_up, size, 10);
+}
+
+static void look_up_names(size_t count) {
+    static char found[MOST_AT_ONCE][LOOP_NAME_SIZE];
+    for (size_t i = 0; i < count; i++) {
+        const loop_future lookup = loop_lookup_name(the_loop, "127.0.0.1", found[i], sizeof *found);
+        loop_then(the_loop, lookup, count_success, NULL);
+    }
+    loop_run(the_loop);
+}
+
+BENCH_WORKLOAD(lookup_name) {
+    repeat(look_up_names, size, 10);
+}
+
+/* ---- Sockets ---- */
+
+static loop_id connections[MOST_AT_ONCE], ends[2];
+
+static void on_connected(loop_t *loop, loop_id stream, void *arg) {
+    (void)loop, (void)arg;
+    BENCH_CHECK(stream > 0);
+    connections[done++] = stream;
+}
+
+static void connect_many(size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        loop_then(the_loop, loop_connect(the_loop, target.text), on_connected, NULL);
+    }
+    loop_run(the_loop);
+}
+
+static void disconnect(size_t count) {
+    for (size_t i = 0; i < count; i++) loop_cancel(the_loop, connections[i]);
+}
+
+static void listen_and_close(size_t size) {
+    if (loop_close(the_loop, loop_listen(the_loop, "127.0.0.1:0", NULL)) == 0) done += size;
+}
+
+static size_t count_bytes(loop_t *loop, loop_id stream, const char *data, size_t size, int status,
+                          void *arg) {
+    (void)loop, (void)stream, (void)data, (void)status, (void)arg;
+    done += size;
+    return size;
+}
+
+static void open_channel(bool is_pipe) {
+    BENCH_CHECK((is_pipe ? loop_pipe : loop_socket_pair)(the_loop, ends) == 0);
+    BENCH_CHECK(loop_read_start(the_loop, ends[0], count_bytes, NULL) == 0);
+}
+
+static void run_until_done(size_t goal) {
+    while (done < goal) loop_run_once(the_loop, LOOP_FOREVER);
+}
+
+static void send_through(size_t size) {
+    BENCH_CHECK(loop_write(the_loop, ends[1], message, size) == 0);
+    run_until_done(done + size);
+}
+
+static int passed;
+
+static size_t take_descriptor(loop_t *loop, loop_id stream, const char *data, size_t size,
+                              int status, void *arg) {
+    (void)data, (void)status, (void)arg;
+    done += close(loop_take_fd(loop, stream)) == 0;
+    return size;
+}
+
+static void open_passage(void) {
+    passed = socket(AF_UNIX, SOCK_STREAM, 0);
+    BENCH_CHECK(loop_socket_pair(the_loop, ends) == 0 && loop_expect_fds(the_loop, ends[0]) == 0);
+    BENCH_CHECK(loop_read_start(the_loop, ends[0], take_descriptor, NULL) == 0);
+}
+
+static void pass_descriptor(size_t size) {
+    BENCH_CHECK(loop_write_fd(the_loop, ends[1], message, 1, passed) == 0);
+    run_until_done(done + size);
+}
+
+/* ---- Transfers ---- */
+
+static void on_message(loop_t *loop, int64_t size, void *arg) {
+    struct transfer *transfer = arg;
+    if (size <= 0) return;
+    transfer_receive(transfer, transfer->buffer, (size_t)size);
+    loop_then(loop, read_next(transfer), on_message, transfer);
+}
+
+static void read_each(struct transfer *transfer) {
+    adopt_ends(transfer);
+    loop_then(the_loop, read_next(transfer), on_message, transfer);
+    loop_run(the_loop);
+    close_ends(transfer);
+}
+
+static void pump(struct transfer *transfer) {
+    adopt_ends(transfer);
+    BENCH_CHECK(loop_detach(the_loop, loop_pump(the_loop, in, out)) == 0);
+    loop_run(the_loop);
+    close_ends(transfer);
+}
+
+BENCH_WORKLOAD(pump) {
+    measure_copying(pump, size);
+}

@@ -1,0 +1,122 @@
+/* Making sockets, and sending from one end of a pair to the other within one loop. */
+#ifndef SOCKETS_H
+#define SOCKETS_H
+
+#include "rounds.h"
+
+#include <netinet/in.h>
+#include <stdio.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+enum { MOST_AT_ONCE = 100, LARGEST_MESSAGE = 1 << 20 };
+
+/* Where to connect, in both forms. */
+static struct {
+    char text[128];
+    socklen_t size;
+    union {
+        struct sockaddr any;
+        struct sockaddr_in ipv4;
+        struct sockaddr_un local;
+    };
+} target;
+
+static char message[LARGEST_MESSAGE];
+
+/* Makes connections, with TCP_NODELAY where that applies, and later closes them. */
+static void connect_many(size_t count);
+static void disconnect(size_t count);
+
+/* Listens on a port of loopback that the kernel picks, and stops. */
+static void listen_and_close(size_t size);
+
+/* Makes a pipe or a pair of Unix sockets, whose first end is read. */
+static void open_channel(bool is_pipe);
+
+/* Writes the second end, and runs until all has been read. Each byte counts as done. */
+static void send_through(size_t size);
+
+/* Makes a pair of Unix sockets, sends a byte and a descriptor through it, and closes the copy. */
+static void open_passage(void);
+static void pass_descriptor(size_t size);
+
+static inline struct sockaddr_in any_loopback_port(void) {
+    return (struct sockaddr_in){.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+}
+
+static int open_target(void) {
+    const int listener = socket(target.any.sa_family, SOCK_STREAM, 0);
+    BENCH_CHECK(bind(listener, &target.any, target.size) == 0 && listen(listener, SOMAXCONN) == 0);
+    BENCH_CHECK(getsockname(listener, &target.any, &target.size) == 0);
+    return listener;
+}
+
+/* Only connecting is timed. The listener resets each connection, which leaves no port waiting. */
+static void time_connections(int listener, size_t count) {
+    const struct linger at_once = {.l_onoff = 1};
+    while (bench_round()) {
+        done = 0;
+        bench_start();
+        connect_many(count);
+        bench_stop(count);
+        BENCH_CHECK(done == count);
+        for (size_t i = 0; i < count; i++) {
+            const int fd = accept(listener, NULL, NULL);
+            BENCH_CHECK(setsockopt(fd, SOL_SOCKET, SO_LINGER, &at_once, sizeof at_once) == 0);
+            close(fd);
+        }
+        disconnect(count);
+    }
+}
+
+BENCH_WORKLOAD(connect) {
+    target.ipv4 = any_loopback_port();
+    target.size = sizeof target.ipv4;
+    const int listener = open_target();
+    snprintf(target.text, sizeof target.text, "127.0.0.1:%d", ntohs(target.ipv4.sin_port));
+    time_connections(listener, size);
+}
+
+BENCH_WORKLOAD(connect_unix) {
+    target.local.sun_family = AF_UNIX;
+    const int length = snprintf(target.local.sun_path + 1, 32, "bench-%d", getpid());
+    target.size = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + (size_t)length);
+    snprintf(target.text, sizeof target.text, "unix:@%s", target.local.sun_path + 1);
+    time_connections(open_target(), size);
+}
+
+BENCH_WORKLOAD(listen) {
+    repeat(listen_and_close, 1, 100);
+}
+
+static size_t message_size;
+
+static void send_message(size_t size) {
+    const size_t before = done;
+    send_through(message_size);
+    BENCH_CHECK(done == before + message_size);
+    done = before + size;
+}
+
+static void time_channel(bool is_pipe, size_t size) {
+    open_channel(is_pipe);
+    message_size = size;
+    repeat(send_message, 1, size < LARGEST_MESSAGE ? 200 : 4);
+}
+
+BENCH_WORKLOAD(pipe) {
+    time_channel(true, size);
+}
+
+BENCH_WORKLOAD(socket_pair) {
+    time_channel(false, size);
+}
+
+BENCH_WORKLOAD(pass) {
+    open_passage();
+    repeat(pass_descriptor, 1, 200);
+}
+
+#endif
