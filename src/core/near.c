@@ -51,20 +51,21 @@ static void insert_each(struct loop__link *run, struct loop__alarm *const *batch
     }
 }
 
-static void sort(struct loop__link *run, struct loop__alarm *const *batch, size_t count) {
-    enum { FEW = 4 };
-    struct loop__alarm *spread[LOOP__BATCH];
-    if (count > FEW) distribute(spread, batch, count);
-    insert_each(run, count > FEW ? spread : batch, count);
+static bool in_order(struct loop__alarm *const *batch, size_t count) {
+    for (size_t i = 1; i < count; i++) {
+        if (loop__alarm_before(batch[i], batch[i - 1])) return false;
+    }
+    return true;
+}
+
+static bool may_follow(const struct loop__link *run, const struct loop__alarm *alarm) {
+    return !loop__list_empty(run) && loop__alarm_before(loop__alarm_of(run->previous), alarm);
 }
 
 /* Moves the older run into the newer, which is not empty. */
 static void merge(struct loop__link *newer, struct loop__link *older) {
     struct loop__link *place = newer->next;
-    if (!loop__list_empty(older) &&
-        loop__alarm_before(loop__alarm_of(older->previous), loop__alarm_of(place))) {
-        loop__list_splice(place, older);
-    }
+    if (may_follow(older, loop__alarm_of(place))) loop__list_splice(place, older);
     while (!loop__list_empty(older) && place != newer) {
         if (loop__alarm_before(loop__alarm_of(older->next), loop__alarm_of(place))) {
             loop__list_append(place, loop__list_shift(older));
@@ -103,10 +104,25 @@ static void reset_heap(struct loop__near *near) {
 }
 
 void loop__near_add(struct loop__near *near, struct loop__alarm *const *batch, size_t count) {
+    enum { FEW = 4 };
+    const bool sorted = in_order(batch, count);
+
+    /* Alarms with equal delays come in order, batch after batch, and so make one run. */
+    struct loop__link *newest = near->ranks ? &near->runs[__builtin_ctzll(near->ranks)] : NULL;
+    if (sorted && newest && may_follow(newest, batch[0])) {
+        insert_each(newest, batch, count);
+        return;
+    }
+
+    struct loop__alarm *spread[LOOP__BATCH];
+    if (!sorted && count > FEW) {
+        distribute(spread, batch, count);
+        batch = spread;
+    }
     const int rank = __builtin_ctzll(++near->ranks);
     struct loop__link *run = &near->runs[rank];
     loop__list_init(run);
-    sort(run, batch, count);
+    insert_each(run, batch, count);
     for (int lower = 0; lower < rank; lower++) merge(run, &near->runs[lower]);
     reset_heap(near);
 }

@@ -20,8 +20,9 @@ enum {
     LOOP__CROWD = 1 << 15, /* so many alarms take a quarter of a millisecond to move */
 };
 
-/* Its alarms are spread over several lists, so that a walk can wait for several cache misses at
- * once. It holds rubbish until its bit in `occupied` is set. */
+/* Its alarms are dealt out to several lists, so that a walk can wait for several cache misses at
+ * once, and still meet them in the order they came. It holds rubbish until its bit in `occupied` is
+ * set. */
 struct loop__bucket {
     loop_ns earliest; /* no deadline here is earlier */
     size_t inserted;  /* it holds no more than this */
@@ -76,9 +77,9 @@ static LOOP__FAST void loop__wheel_insert(struct loop__wheel *wheel, struct loop
     if (LOOP__UNLIKELY(!(wheel->occupied[level] >> digit & 1)))
         loop__wheel_occupy(wheel, level, digit);
     bucket->earliest = alarm->deadline < bucket->earliest ? alarm->deadline : bucket->earliest;
-    if (LOOP__UNLIKELY(++bucket->inserted == LOOP__CROWD))
-        wheel->crowded[level] |= UINT64_C(1) << digit;
-    loop__list_append(bucket->lanes + alarm->order % LOOP__LANES, &alarm->link);
+    const size_t place = bucket->inserted++;
+    if (LOOP__UNLIKELY(place == LOOP__CROWD)) wheel->crowded[level] |= UINT64_C(1) << digit;
+    loop__list_append(bucket->lanes + place % LOOP__LANES, &alarm->link);
 }
 
 #endif
