@@ -59,10 +59,15 @@ uint8_t loop__tag_of(loop_t *loop, const struct loop__kind *kind);
 /* Gives the page that the next slot is taken from, or NULL if there is no memory. */
 struct loop__page *loop__page_with_room(loop_t *loop);
 
+/* Whether the next object needs no call to make room for it. */
+static inline bool loop__slot_at_hand(const loop_t *loop) {
+    return LOOP__LIKELY(loop->page_at_hand) && LOOP__LIKELY(loop->page_at_hand->free);
+}
+
 /* Gives an object with no flags, or NULL. With tag 0 it is private: no id finds it. */
 static inline void *loop__object_new(loop_t *loop, uint8_t tag, void *arg) {
-    struct loop__page *page = loop->page_at_hand;
-    if (LOOP__UNLIKELY(!page || !page->free)) page = loop__page_with_room(loop);
+    struct loop__page *page =
+        loop__slot_at_hand(loop) ? loop->page_at_hand : loop__page_with_room(loop);
     if (LOOP__UNLIKELY(!page)) return NULL;
     struct loop__object *object = loop__slot_take(page);
     object->tag = tag;
@@ -180,8 +185,13 @@ struct loop__timer {
     struct loop__alarm alarm;
 };
 
-/* Gives a timer that is not set, or NULL. It can be set again and again. */
-struct loop__timer *loop__timer_new(loop_t *loop, loop_fn *fn, void *arg);
+/* Gives a timer, or NULL. It can be set again and again. */
+struct loop__timer *loop__timer_start(loop_t *loop, loop_ns when, loop_fn *fn, void *arg);
+
+/* The same, for one that is not set. */
+static inline struct loop__timer *loop__timer_new(loop_t *loop, loop_fn *fn, void *arg) {
+    return loop__timer_start(loop, LOOP_FOREVER, fn, arg);
+}
 
 /* LOOP_FOREVER unsets it. */
 void loop__timer_set(loop_t *loop, struct loop__timer *timer, loop_ns when);

@@ -36,6 +36,7 @@ struct loop__descriptors {
 struct loop_t {
     unsigned attention;
     bool running;
+    bool leaving; /* the layers are being flushed for the last time in this run */
     bool closing; /* loop_free has begun */
     bool virtual_time;
     bool hosted;

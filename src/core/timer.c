@@ -56,43 +56,57 @@ static LOOP__FAST struct loop__timer *make(loop_t *loop, uint8_t tag, loop_ns pe
     return timer;
 }
 
-static LOOP__FAST void insert(loop_t *loop, struct loop__timer *timer, loop_ns when) {
-    loop__agenda_insert(loop->agenda, &timer->alarm, when);
-    loop__due_at(loop, timer->alarm.deadline);
+static LOOP__SLOW loop_id alert_host(loop_t *loop, loop_ns when, loop_id result) {
+    loop__alert_host(loop, when);
+    return result;
 }
 
-/* It is out of line so that its three callers share one copy. */
-static LOOP__SLOW loop_id start(loop_t *loop, loop_ns when, loop_fn *fn, void *arg,
+/* Gives back `result`, so that a caller can end by jumping here, and need save no register. */
+static LOOP__SLOW loop_id insert(loop_t *loop, struct loop__timer *timer, loop_ns when,
+                                 loop_id result) {
+    loop__agenda_insert(loop->agenda, &timer->alarm, when);
+    return LOOP__UNLIKELY(when < loop->host_deadline) ? alert_host(loop, when, result) : result;
+}
+
+static LOOP__FAST loop_id start(loop_t *loop, loop_ns when, loop_fn *fn, void *arg,
                                 loop_ns period) {
     const int result = loop__admit(loop, fn != NULL);
     if (result < 0) return result;
     struct loop__timer *timer = make(loop, LOOP__TIMER_TAG, period, fn, arg);
     if (!timer) return -ENOMEM;
     loop__set_active(loop, &timer->object, true);
-    insert(loop, timer, when);
-    return loop__id_of(&timer->object);
+    return insert(loop, timer, when, loop__id_of(&timer->object));
+}
+
+static LOOP__SLOW loop_id start_slowly(loop_t *loop, loop_ns when, loop_fn *fn, void *arg,
+                                       loop_ns period) {
+    return start(loop, when, fn, arg, period);
 }
 
 loop_id loop_at(loop_t *loop, loop_ns when, loop_fn *fn, void *arg) {
+    if (LOOP__UNLIKELY(!loop || !loop->agenda || !loop__slot_at_hand(loop))) {
+        return start_slowly(loop, when, fn, arg, 0);
+    }
     return start(loop, when, fn, arg, 0);
 }
 
 loop_id loop_after(loop_t *loop, loop_ns delay, loop_fn *fn, void *arg) {
-    return loop ? start(loop, loop__deadline(read_clock(loop), delay), fn, arg, 0) : -EINVAL;
+    return loop ? loop_at(loop, loop__deadline(read_clock(loop), delay), fn, arg) : -EINVAL;
 }
 
 loop_id loop_every(loop_t *loop, loop_ns period, loop_fn *fn, void *arg) {
     if (!loop || period <= 0) return -EINVAL;
-    return start(loop, loop__deadline(read_clock(loop), period), fn, arg, loop__duration(period));
+    return start_slowly(loop, loop__deadline(read_clock(loop), period), fn, arg, loop__duration(period));
 }
 
-static LOOP__SLOW void move(loop_t *loop, struct loop__timer *timer, loop_ns when) {
+static LOOP__FAST void move(loop_t *loop, struct loop__timer *timer, loop_ns when) {
+    if (loop__agenda_postpone(loop->agenda, &timer->alarm, when)) return;
     loop__list_cut(&timer->alarm.link);
-    insert(loop, timer, when);
+    insert(loop, timer, when, 0);
 }
 
 void loop__timer_set(loop_t *loop, struct loop__timer *timer, loop_ns when) {
-    if (!loop__agenda_postpone(loop->agenda, &timer->alarm, when)) move(loop, timer, when);
+    move(loop, timer, when);
 }
 
 int loop_reschedule_at(loop_t *loop, loop_id timer, loop_ns when) {
@@ -102,7 +116,7 @@ int loop_reschedule_at(loop_t *loop, loop_id timer, loop_ns when) {
         return object && object->tag ? -EINVAL : -ENOENT;
     }
     if (LOOP__UNLIKELY(loop->closing)) return -ECANCELED;
-    loop__timer_set(loop, (struct loop__timer *)object, when);
+    move(loop, (struct loop__timer *)object, when);
     return 0;
 }
 
@@ -111,9 +125,9 @@ int loop_reschedule(loop_t *loop, loop_id timer, loop_ns delay) {
                 : -EINVAL;
 }
 
-struct loop__timer *loop__timer_new(loop_t *loop, loop_fn *fn, void *arg) {
+struct loop__timer *loop__timer_start(loop_t *loop, loop_ns when, loop_fn *fn, void *arg) {
     struct loop__timer *timer = make(loop, 0, 0, fn, arg);
-    if (timer) loop__agenda_insert(loop->agenda, &timer->alarm, LOOP_FOREVER);
+    if (timer) insert(loop, timer, when, 0);
     return timer;
 }
 
@@ -158,9 +172,7 @@ static LOOP__FAST void fire(loop_t *loop, struct loop__timer *timer) {
     }
 
     const uint64_t order = timer->alarm.order;
-    if (timer->period) {
-        loop__agenda_insert(loop->agenda, &timer->alarm, next_tick(timer, loop->due));
-    }
+    if (timer->period) insert(loop, timer, next_tick(timer, loop->due), 0);
     loop->self = &timer->object;
     timer->object.fn(loop, timer->object.arg);
     /* Arming it again would have given it a new order. */

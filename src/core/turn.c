@@ -130,7 +130,9 @@ static int run(loop_t *loop, enum manner manner, loop_ns limit) {
     loop->running = true;
     loop->host_deadline = LOOP__NO_TIME;
     int result = take_turns(loop, manner, limit);
+    loop->leaving = true;
     if (result != NO_WORK) flush_layers(loop);
+    loop->leaving = false;
     loop->attention &= ~(unsigned)(LOOP__STOPPING | LOOP__HAS_BUDGET);
     loop->now = LOOP__NO_TIME;
     loop->running = false;

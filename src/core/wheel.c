@@ -9,15 +9,6 @@ void loop__wheel_init(struct loop__wheel *wheel, loop_ns now) {
     memset(wheel->crowded, 0, sizeof wheel->crowded);
 }
 
-void loop__wheel_occupy(struct loop__wheel *wheel, unsigned level, unsigned digit) {
-    struct loop__bucket *bucket = loop__bucket_at(wheel, level, digit);
-    wheel->occupied[level] |= UINT64_C(1) << digit;
-    wheel->crowded[level] &= ~(UINT64_C(1) << digit);
-    bucket->earliest = LOOP_FOREVER;
-    bucket->inserted = 0;
-    for (int lane = 0; lane < LOOP__LANES; lane++) loop__list_init(&bucket->lanes[lane]);
-}
-
 static bool is_empty(const struct loop__bucket *bucket) {
     for (int lane = 0; lane < LOOP__LANES; lane++) {
         if (!loop__list_empty(&bucket->lanes[lane])) return false;

@@ -61,9 +61,6 @@ static inline struct loop__bucket *loop__bucket_at(struct loop__wheel *wheel, un
     return wheel->buckets + (level * LOOP__BUCKETS + digit);
 }
 
-/* Makes an empty bucket of one that holds rubbish. */
-void loop__wheel_occupy(struct loop__wheel *wheel, unsigned level, unsigned digit);
-
 /* Takes an alarm that is later than the cursor and earlier than LOOP_FOREVER. */
 static LOOP__FAST void loop__wheel_insert(struct loop__wheel *wheel, struct loop__alarm *alarm) {
     const uint64_t deadline = (uint64_t)alarm->deadline;
@@ -74,8 +71,13 @@ static LOOP__FAST void loop__wheel_insert(struct loop__wheel *wheel, struct loop
         (unsigned)(deadline >> (LOOP__TICK_BITS + level * LOOP__DIGIT_BITS)) % LOOP__BUCKETS;
 
     struct loop__bucket *bucket = loop__bucket_at(wheel, level, digit);
-    if (LOOP__UNLIKELY(!(wheel->occupied[level] >> digit & 1)))
-        loop__wheel_occupy(wheel, level, digit);
+    if (LOOP__UNLIKELY(!(wheel->occupied[level] >> digit & 1))) {
+        wheel->occupied[level] |= UINT64_C(1) << digit;
+        wheel->crowded[level] &= ~(UINT64_C(1) << digit);
+        bucket->earliest = LOOP_FOREVER;
+        bucket->inserted = 0;
+        for (int lane = 0; lane < LOOP__LANES; lane++) loop__list_init(&bucket->lanes[lane]);
+    }
     bucket->earliest = alarm->deadline < bucket->earliest ? alarm->deadline : bucket->earliest;
     const size_t place = bucket->inserted++;
     if (LOOP__UNLIKELY(place == LOOP__CROWD)) wheel->crowded[level] |= UINT64_C(1) << digit;
