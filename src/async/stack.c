@@ -1,13 +1,15 @@
 /* A loop's pool of stacks.
  *
  * A single burst gives its memory back as it ends. A pool that has to ask again soon after learns
- * to keep that much more, until a review finds that the stacks have lain unused. */
+ * to keep that much more, until a review finds that the stacks have lain unused.
+ *
+ * A stack that is used again and again would come to hold every page that any of its coroutines
+ * has touched, so it is trimmed between two of them, at most once in a period. */
 #include "async/stack.h"
 
 #include "core/layer.h"
 
 #include <loop/coroutine.h>
-#include <unistd.h>
 
 enum { SMALLEST_SIZE = 16 << 10, DEFAULT_SIZE = 256 << 10, LARGEST_SIZE = 1 << 30 };
 enum { ALWAYS_KEPT = 64, RELEASED_AT_ONCE = 64 };
@@ -73,6 +75,11 @@ static LOOP__SLOW void give_up(loop_t *loop, struct stacks *stacks, struct loop_
     loop__stack_release(&stacks->slabs, stack);
 }
 
+static LOOP__SLOW void trim(const loop_t *loop, struct loop__stack *stack) {
+    loop__stack_trim(stack);
+    stack->trim_at = loop->now + REVIEW_PERIOD;
+}
+
 static LOOP__FAST void take_back(loop_t *loop, struct stacks *stacks) {
     struct loop__stack *stack = stacks->retired;
     if (!stack) return;
@@ -82,6 +89,7 @@ static LOOP__FAST void take_back(loop_t *loop, struct stacks *stacks) {
         give_up(loop, stacks, stack);
         return;
     }
+    if (LOOP__UNLIKELY(loop->now >= stack->trim_at)) trim(loop, stack);
     stack->next = stacks->spare;
     stacks->spare = stack;
     stacks->spare_count++;
@@ -114,7 +122,9 @@ static struct stacks *stacks_of(loop_t *loop) {
 static LOOP__SLOW struct loop__stack *take_new(loop_t *loop) {
     struct stacks *stacks = stacks_of(loop);
     struct loop__stack *stack = stacks ? loop__stack_cut(&stacks->slabs, stacks->size) : NULL;
-    if (stack && stacks->released > 0) {
+    if (!stack) return NULL;
+    stack->trim_at = loop_now(loop) + REVIEW_PERIOD;
+    if (stacks->released > 0) {
         stacks->released--;
         stacks->most_spare++;
     }
@@ -140,7 +150,7 @@ int loop_set_stack_size(loop_t *loop, size_t size) {
     struct stacks *stacks = stacks_of(loop);
     if (!stacks) return -ENOMEM;
 
-    const size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    const size_t page = loop__page_size();
     size = (size + page - 1) / page * page;
     if (size == stacks->size) return 0;
     release_spares(stacks);

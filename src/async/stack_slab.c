@@ -5,6 +5,7 @@
 #include "base/compiler.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #ifndef MAP_NORESERVE
 #define MAP_NORESERVE 0
@@ -30,6 +31,10 @@ struct loop__slab {
     unsigned splits;  /* of the mapping, by those guards */
     uint64_t in_use;  /* a bit for each place */
 };
+
+size_t loop__page_size(void) {
+    return (size_t)sysconf(_SC_PAGESIZE);
+}
 
 /* Slabs grow with the number of stacks in use. */
 static unsigned capacity_for(const struct loop__slabs *slabs, size_t stride) {
@@ -86,13 +91,18 @@ static bool guard_next(struct loop__slab *slab) {
 }
 
 /* The tops of stacks are their hottest part, and at one offset in their pages they would all fight
- * for the same few sets of the cache. This leaves at least half of the first page. */
+ * for the same few sets of the cache. This leaves three quarters of the first page. */
 static size_t stagger(unsigned place) {
-    return (size_t)(place % 8) * 256;
+    return (size_t)(place % 16) * 64;
+}
+
+/* An odd number of pages, which spreads the tops over the sets of the TLB in the same way. */
+static size_t stride_for(size_t size) {
+    return (GUARD_SIZE + size) | loop__page_size();
 }
 
 struct loop__stack *loop__stack_cut(struct loop__slabs *slabs, size_t size) {
-    struct loop__slab *slab = open_slab(slabs, GUARD_SIZE + size);
+    struct loop__slab *slab = open_slab(slabs, stride_for(size));
     if (!slab) return NULL;
     const unsigned place = (unsigned)__builtin_ctzll(~slab->in_use);
     if (place == slab->guarded && !guard_next(slab)) {
@@ -108,6 +118,10 @@ struct loop__stack *loop__stack_cut(struct loop__slabs *slabs, size_t size) {
     const unsigned id = loop__valgrind_add_stack(bottom, bottom + size);
     *stack = (struct loop__stack){.slab = slab, .bottom = bottom, .size = size, .valgrind_id = id};
     return stack;
+}
+
+void loop__stack_trim(const struct loop__stack *stack) {
+    loop__pages_discard(stack->bottom, stack->size - loop__page_size());
 }
 
 void loop__stack_release(struct loop__slabs *slabs, struct loop__stack *stack) {

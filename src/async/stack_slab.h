@@ -9,7 +9,10 @@
 
 /* It lies at the top of its stack, which grows down from it. */
 struct loop__stack {
-    _Alignas(16) struct loop__stack *next; /* for whoever has it */
+    /* These two are for whoever has it. */
+    _Alignas(16) struct loop__stack *next;
+    loop_ns trim_at;
+
     struct loop__slab *slab;
     char *bottom;
     size_t size;
@@ -23,8 +26,13 @@ struct loop__slabs {
     size_t taken;
 };
 
+size_t loop__page_size(void);
+
 /* Gives a stack, whose size is a whole number of pages, or NULL. */
 struct loop__stack *loop__stack_cut(struct loop__slabs *slabs, size_t size);
+
+/* Gives the system all but the top page of a stack that is not in use. */
+void loop__stack_trim(const struct loop__stack *stack);
 
 /* Gives a stack's memory back to the system. A slab goes with the last of its stacks. */
 void loop__stack_release(struct loop__slabs *slabs, struct loop__stack *stack);

@@ -104,7 +104,7 @@ static void advice_that_is_ignored_is_not_trusted(void **state) {
     assert_int_equal(protections, 3);
 }
 
-enum { BURST = 400, STRIDE = (256 + 64) << 10 };
+enum { BURST = 400, STRIDE = (256 + 68) << 10 };
 
 static void a_burst_gives_its_memory_back(void **state) {
     assert_int_equal(burst(*state, BURST), BURST);
@@ -135,6 +135,25 @@ static void survivors_of_a_burst_do_not_hold_their_neighbours_pages(void **state
     int resident = 0;
     for (int i = 0; i < BURST; i++) resident += is_resident(frames[i]);
     assert_between(resident, 1, 64);
+}
+
+enum { DEPTH = 128 << 10 };
+
+static int64_t go_deep(loop_t *loop, void *deepest) {
+    volatile char buffer[DEPTH];
+    for (size_t i = 0; i < sizeof buffer; i += 512) buffer[i] = 1;
+    *(char **)deepest = (char *)__builtin_frame_address(0) - DEPTH / 2;
+    return loop_await(loop, loop_yield(loop)) + buffer[0];
+}
+
+static void a_reused_stack_does_not_keep_the_pages_of_a_deep_call_for_good(void **state) {
+    char *deepest = NULL;
+    assert_gives(*state, loop_spawn(*state, go_deep, &deepest), 1);
+    assert_true(is_resident(deepest));
+    assert_gives(*state, loop_spawn(*state, sleep_seconds, as_arg(2)), 0);
+    assert_false(is_resident(deepest));
+    assert_gives(*state, loop_spawn(*state, go_deep, &deepest), 1);
+    assert_true(is_resident(deepest));
 }
 
 static void repeated_bursts_make_no_system_call(void **state) {
@@ -204,6 +223,7 @@ int main(void) {
         ASYNC_TEST(advice_that_is_ignored_is_not_trusted),
         ASYNC_TEST(a_burst_gives_its_memory_back),
         ASYNC_TEST(survivors_of_a_burst_do_not_hold_their_neighbours_pages),
+        ASYNC_TEST(a_reused_stack_does_not_keep_the_pages_of_a_deep_call_for_good),
         ASYNC_TEST(repeated_bursts_make_no_system_call),
         REAL_TIME_TEST(stacks_kept_for_bursts_go_back_once_they_lie_unused),
         ASYNC_TEST(a_refused_mapping_or_guard_is_a_clean_error),
