@@ -137,7 +137,7 @@ static struct loop__future *member_for(loop_t *loop, loop_future entry, int64_t 
 
     struct loop__object *slot = loop__object_new(loop, 0, NULL);
     if (!slot) return NULL;
-    member = loop__future_init(loop__futures_of(loop), slot, &loop__no_operation, NULL);
+    member = loop__future_init(loop__futures_in_use(loop)->tag, slot, &loop__no_operation, NULL);
     loop__settle(loop, member, *error);
     return member;
 }

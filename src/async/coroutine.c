@@ -9,18 +9,19 @@ enum { MOST_AWAITS_WHILE_INTERRUPTED = 1000 };
 /* It lives on its own stack, and is its future's data. */
 struct loop__coroutine {
     struct loop__fiber fiber;
+    struct loop__future *awaited;
+    unsigned shields;
+    bool interrupted; /* as its future says too, in a cache line that a switch need not touch */
+    unsigned awaits_while_interrupted;
     loop_t *loop;
     struct loop__future *future;
-    struct loop__future *awaited;
     struct loop__node node; /* resumes it when no future does */
     loop_coroutine_fn *fn;
     void *arg;
-    unsigned shields;
-    unsigned awaits_while_interrupted;
 };
 
 static bool is_interrupted(const loop_t *loop, const struct loop__coroutine *self) {
-    return (self->future->object.state & LOOP__INTERRUPTED && !self->shields) || loop->closing;
+    return (LOOP__UNLIKELY(self->interrupted) && !self->shields) || loop->closing;
 }
 
 /* ---- On the loop's stack ---- */
@@ -69,7 +70,8 @@ static struct loop__future *awaited(const struct loop__future *future) {
 
 static struct loop__future *interrupt(loop_t *loop, struct loop__future *future) {
     struct loop__futures *futures = loop__futures_in_use(loop);
-    const struct loop__coroutine *self = future->data;
+    struct loop__coroutine *self = future->data;
+    self->interrupted = true;
     if (!is_interrupted(loop, self)) return NULL;
     if (futures->running == self) futures->refusing = true;
     return self->awaited;
@@ -244,6 +246,7 @@ loop_future loop_spawn(loop_t *loop, loop_coroutine_fn *fn, void *arg) {
     self->node.run = resume_by_node;
     self->fn = fn;
     self->arg = arg;
+    self->interrupted = false;
     self->shields = self->awaits_while_interrupted = 0;
     future->data = self;
     loop__queue_task(loop, &self->node);

@@ -16,7 +16,7 @@ struct loop__futures *loop__futures_prepare(loop_t *loop) {
         futures->tag = loop__tag_of(loop, &loop__future_kind);
         futures->reserve_shortfall = RESERVE;
     }
-    futures->persisted = futures->refusing;
+    futures->persisted |= futures->refusing;
     for (; futures->reserve_shortfall > 0; futures->reserve_shortfall--) {
         struct loop__object *slot = loop__object_new(loop, 0, futures->reserve);
         if (!slot) return NULL;
@@ -39,27 +39,46 @@ void *loop__reserved_slot(loop_t *loop, void *arg) {
     return slot;
 }
 
+struct loop__made loop__future_slowly(loop_t *loop, const struct loop__operation *operation,
+                                      void *data, bool may_refuse) {
+    const int result = loop__admit(loop, true);
+    if (result < 0) return (struct loop__made){.error = result};
+    const struct loop__futures *futures = loop__futures_of(loop);
+    if (may_refuse && futures && futures->refusing) return (struct loop__made){.error = -ECANCELED};
+
+    futures = loop__futures_prepare(loop);
+    struct loop__object *slot = futures ? loop__object_new(loop, 0, NULL) : NULL;
+    if (!slot) return (struct loop__made){.error = -ENOMEM};
+    return (struct loop__made){.future = loop__future_init(futures->tag, slot, operation, data)};
+}
+
 /* ---- Settling ---- */
 
-static LOOP__FAST void settle(loop_t *loop, struct loop__future *future, int64_t result) {
+static LOOP__SLOW void settle_and_tell(loop_t *loop, struct loop__future *future, int64_t result) {
     struct loop__future *share = future->next_share;
     if (future->object.flags) {
         loop__set_active(loop, &future->object, false);
         loop__observe_settled(loop, &future->object, future->operation->name);
     }
-    future->object.state |= share ? LOOP__SETTLED | LOOP__QUIET : LOOP__SETTLED;
-    future->result = result;
-    if (future->consumer) loop__future_deliver(loop, future);
-    if (LOOP__UNLIKELY(share)) loop__shares_settle(loop, share, result);
+    if (share) future->object.state |= LOOP__QUIET;
+    loop__settle_plainly(loop, future, result);
+    if (share) loop__shares_settle(loop, share, result);
 }
 
 void loop__settle(loop_t *loop, struct loop__future *future, int64_t result) {
-    settle(loop, future, result);
+    if (future->object.flags == LOOP__ACTIVE && !loop__is_observed(loop)) {
+        loop__set_active(loop, &future->object, false);
+    }
+    if (loop__settles_plainly(future)) {
+        loop__settle_plainly(loop, future, result);
+    } else {
+        settle_and_tell(loop, future, result);
+    }
 }
 
 void loop__future_pass(loop_t *loop, struct loop__future *from, struct loop__future *to) {
     to->object.state |= from->object.state & (LOOP__LATE | LOOP__QUIET | LOOP__HOLDINGS);
-    settle(loop, to, loop__future_consume(loop, from));
+    loop__settle(loop, to, loop__future_consume(loop, from));
 }
 
 /* ---- Interrupting ---- */

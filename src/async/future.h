@@ -88,9 +88,10 @@ struct loop__futures {
     struct loop__layer layer;
     uint8_t tag;
 
+    bool giving_up; /* loop_free has broken a cycle, so callers' memory may be gone */
+    uint8_t reserve_shortfall;
     bool refusing;   /* an interrupted coroutine is running */
     bool persisted;  /* and has started an operation since its last await */
-    bool giving_up;  /* loop_free has broken a cycle, so callers' memory may be gone */
     unsigned streak; /* of operations that have completed at once */
     struct loop__coroutine *running;
 
@@ -98,7 +99,6 @@ struct loop__futures {
     struct loop__fan *fans;
 
     struct loop__object *reserve; /* private slots, linked by arg */
-    unsigned reserve_shortfall;
 
     /* Within loop_free: the futures that it found, and the callbacks added since. */
     size_t wound_down, late_callbacks;
@@ -149,12 +149,15 @@ static inline int64_t loop__resolve(const loop_t *loop, loop_id id, const struct
     return result == -ENOENT && id < 0 ? id : result;
 }
 
-static inline struct loop__future *loop__future_init(const struct loop__futures *futures,
-                                                     struct loop__object *slot,
+static inline bool loop__has_slot(const loop_t *loop) {
+    return loop->page_at_hand && loop->page_at_hand->free;
+}
+
+static inline struct loop__future *loop__future_init(uint8_t tag, struct loop__object *slot,
                                                      const struct loop__operation *operation,
                                                      void *data) {
     struct loop__future *future = (struct loop__future *)slot;
-    slot->tag = futures->tag;
+    slot->tag = tag;
     future->source = operation->name;
     future->consumer = NULL;
     future->operation = operation;
@@ -163,28 +166,51 @@ static inline struct loop__future *loop__future_init(const struct loop__futures 
     return future;
 }
 
+/* Whether a future can be made with no more ado. */
+static LOOP__FAST bool loop__future_at_hand(const loop_t *loop) {
+    const struct loop__futures *futures = loop ? loop__futures_of(loop) : NULL;
+    return LOOP__LIKELY(futures && !futures->reserve_shortfall && !futures->refusing &&
+                        !loop->closing && loop__has_slot(loop));
+}
+
+/* Makes a pending future, where the state and a slot are known to be there. */
+static LOOP__FAST struct loop__future *
+loop__future_from_hand(loop_t *loop, const struct loop__operation *operation, void *data) {
+    const uint8_t tag = loop__futures_in_use(loop)->tag;
+    return loop__future_init(tag, loop__object_new(loop, 0, NULL), operation, data);
+}
+
+/* A future, or why there is none. */
+struct loop__made {
+    struct loop__future *future;
+    int error;
+};
+
+struct loop__made loop__future_slowly(loop_t *loop, const struct loop__operation *operation,
+                                      void *data, bool may_refuse);
+
+static LOOP__FAST int loop__future_make(loop_t *loop, const struct loop__operation *operation,
+                                        void *data, bool may_refuse, struct loop__future **future) {
+    if (LOOP__LIKELY(loop__future_at_hand(loop))) {
+        *future = loop__future_from_hand(loop, operation, data);
+        return 0;
+    }
+    const struct loop__made made = loop__future_slowly(loop, operation, data, may_refuse);
+    *future = made.future;
+    return made.error;
+}
+
 /* Makes a pending future that is not work. It checks the loop as loop__admit does. */
 static LOOP__FAST int loop__future_new(loop_t *loop, const struct loop__operation *operation,
                                        void *data, struct loop__future **future) {
-    const int result = loop__admit(loop, true);
-    if (result < 0) return result;
-    const struct loop__futures *futures = loop__futures_of(loop);
-    if (LOOP__UNLIKELY(!futures || futures->reserve_shortfall || futures->refusing)) {
-        futures = loop__futures_prepare(loop);
-    }
-    struct loop__object *slot = futures ? loop__object_new(loop, 0, NULL) : NULL;
-    if (LOOP__UNLIKELY(!slot)) return -ENOMEM;
-    *future = loop__future_init(futures, slot, operation, data);
-    return 0;
+    return loop__future_make(loop, operation, data, false, future);
 }
 
 /* The same, for an operation that may complete at once. An interrupted coroutine is refused, since
  * it might otherwise never hear of its interrupt. */
 static LOOP__FAST int loop__future_begin(loop_t *loop, const struct loop__operation *operation,
                                          void *data, struct loop__future **future) {
-    const struct loop__futures *futures = loop ? loop__futures_of(loop) : NULL;
-    if (LOOP__UNLIKELY(futures && futures->refusing)) return -ECANCELED;
-    return loop__future_new(loop, operation, data, future);
+    return loop__future_make(loop, operation, data, true, future);
 }
 
 /* The same, for an operation on an object, which becomes the future's data. */
@@ -202,8 +228,28 @@ static inline void loop__future_free(loop_t *loop, struct loop__future *future) 
     loop__object_free(loop, &future->object);
 }
 
+static inline void loop__future_deliver(loop_t *loop, struct loop__future *future) {
+    if (future->object.state & LOOP__BY_TASK) {
+        loop__queue_task(loop, &future->node);
+    } else {
+        loop__queue_microtask(loop, &future->node);
+    }
+}
+
 /* The operation must not use the future afterwards. */
 void loop__settle(loop_t *loop, struct loop__future *future, int64_t result);
+
+/* Whether settling it has nothing to see to but its consumer. */
+static inline bool loop__settles_plainly(const struct loop__future *future) {
+    return LOOP__LIKELY(!future->object.flags && !future->next_share);
+}
+
+static LOOP__FAST void loop__settle_plainly(loop_t *loop, struct loop__future *future,
+                                            int64_t result) {
+    future->object.state |= LOOP__SETTLED;
+    future->result = result;
+    if (future->consumer) loop__future_deliver(loop, future);
+}
 
 /* The same, for a result that carries one of the LOOP__HOLDS_ things if it is a success. */
 static inline void loop__settle_holding(loop_t *loop, struct loop__future *future, int64_t result,
@@ -252,6 +298,13 @@ static inline struct loop__future *loop__future_of(struct loop__node *node) {
     return LOOP__OWNER(node, struct loop__future, node);
 }
 
+/* Gives the future if it is there and has not been taken, and otherwise NULL. */
+static LOOP__FAST struct loop__future *loop__untaken(const loop_t *loop, loop_future handle) {
+    struct loop__future *future = (struct loop__future *)loop__slots_match(&loop->slots, handle.id);
+    const bool is_future = future && loop->kinds[future->object.tag] == &loop__future_kind;
+    return LOOP__LIKELY(is_future && !future->consumer) ? future : NULL;
+}
+
 /* Finds a future that has not been taken. One that holds only an error gives that. */
 static inline int64_t loop__future_find(const loop_t *loop, loop_future handle,
                                         struct loop__future **future) {
@@ -259,14 +312,6 @@ static inline int64_t loop__future_find(const loop_t *loop, loop_future handle,
     const int64_t result = loop__resolve(loop, handle.id, &loop__future_kind, &object);
     *future = (struct loop__future *)object;
     return result == 0 && (*future)->consumer ? -EALREADY : result;
-}
-
-static inline void loop__future_deliver(loop_t *loop, struct loop__future *future) {
-    if (future->object.state & LOOP__BY_TASK) {
-        loop__queue_task(loop, &future->node);
-    } else {
-        loop__queue_microtask(loop, &future->node);
-    }
 }
 
 /* Frees a settled future, and gives its result. Such a future is never work. */
@@ -289,11 +334,11 @@ void *loop__reserved_slot(loop_t *loop, void *arg);
 /* Makes a future in such a slot, or gives NULL. */
 static LOOP__FAST struct loop__future *
 loop__reserved_future(loop_t *loop, const struct loop__operation *operation, void *data) {
-    const struct loop__page *page = loop->slots.current;
-    struct loop__object *slot = LOOP__LIKELY(page && page->free && loop__futures_of(loop))
-                                    ? loop__object_new(loop, 0, NULL)
-                                    : loop__reserved_slot(loop, NULL);
-    return slot ? loop__future_init(loop__futures_in_use(loop), slot, operation, data) : NULL;
+    if (loop__futures_of(loop) && loop__has_slot(loop)) {
+        return loop__future_from_hand(loop, operation, data);
+    }
+    struct loop__object *slot = loop__reserved_slot(loop, NULL);
+    return slot ? loop__future_init(loop__futures_in_use(loop)->tag, slot, operation, data) : NULL;
 }
 
 /* NULL is fine, as is a future that has settled or has been interrupted before. */

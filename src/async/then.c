@@ -168,40 +168,75 @@ static void call_chained(loop_t *loop, struct loop__node *node) {
     }
 }
 
+static loop__consumer_fn call_mapped;
+
+/* Whether settling it would do no more than have its map run next. */
+static LOOP__FAST bool maps_next(const loop_t *loop, const struct loop__future *chain) {
+    return chain->consumer == call_mapped && !chain->object.state && loop__settles_plainly(chain) &&
+           !(loop->attention & (LOOP__STOPPING | LOOP__HAS_BUDGET | LOOP__OBSERVED)) &&
+           loop__queue_empty(&loop->microtasks);
+}
+
 static void call_mapped(loop_t *loop, struct loop__node *node) {
-    if (put_off(loop, loop__future_of(node))) return;
-    const struct link link = consume_step(loop, loop__future_of(node));
-    const int64_t result = ((loop_map_fn *)link.fn)(loop, link.result, link.arg);
-    if (LOOP__LIKELY(link.chain)) {
-        loop__settle(loop, link.chain, result);
+    struct loop__future *step = loop__future_of(node);
+    if (put_off(loop, step)) return;
+    int64_t result = step->result;
+    do {
+        const struct link link = consume_step(loop, step);
+        result = ((loop_map_fn *)link.fn)(loop, result, link.arg);
+        step = link.chain;
+    } while (LOOP__LIKELY(step && maps_next(loop, step)));
+
+    if (LOOP__LIKELY(step)) {
+        loop__settle(loop, step, result);
     } else if (result < 0) {
         loop__report(loop, result, chain_operation.name);
     }
 }
 
-static LOOP__FAST loop_future extend(loop_t *loop, loop_future future, loop__consumer_fn *consumer,
-                                     void (*fn)(void), void *arg) {
+static LOOP__FAST void attach(struct loop__future *step, struct loop__future *chain,
+                              void (*fn)(void), void *arg) {
+    step->context = chain;
+    step->object.layer_fn = fn;
+    step->object.arg = arg;
+}
+
+static LOOP__SLOW loop_future extend_any(loop_t *loop, loop_future future, void (*fn)(void),
+                                         void *arg, loop__consumer_fn *consumer) {
     struct loop__future *step = NULL;
     const int64_t result = fn ? claim_for_callback(loop, future, &step) : -EINVAL;
     if (result < 0) return loop__failed(result);
 
     /* Without memory the callback still runs, and only its result is out of reach. */
     struct loop__future *chain = loop__reserved_future(loop, &chain_operation, step);
-    step->context = chain;
-    step->object.layer_fn = fn;
-    step->object.arg = arg;
+    attach(step, chain, fn, arg);
     loop__take(loop, step, consumer);
     if (chain) return loop__handle_of(chain);
     loop__interrupt(loop, step);
     return loop__failed(-ENOMEM);
 }
 
+/* Most steps are pending, and extending one then takes no call. */
+static LOOP__FAST loop_future extend(loop_t *loop, loop_future future, void (*fn)(void), void *arg,
+                                     loop__consumer_fn *consumer) {
+    struct loop__future *step = loop && fn ? loop__untaken(loop, future) : NULL;
+    if (LOOP__UNLIKELY(!step || loop__is_settled(step) || loop->closing || !loop__has_slot(loop))) {
+        return extend_any(loop, future, fn, arg, consumer);
+    }
+    const uint8_t tag = step->object.tag;
+    struct loop__future *chain =
+        loop__future_init(tag, loop__object_new(loop, 0, NULL), &chain_operation, step);
+    attach(step, chain, fn, arg);
+    step->consumer = consumer;
+    return loop__handle_of(chain);
+}
+
 loop_future loop_chain(loop_t *loop, loop_future future, loop_chain_fn *fn, void *arg) {
-    return extend(loop, future, call_chained, (void (*)(void))fn, arg);
+    return extend(loop, future, (void (*)(void))fn, arg, call_chained);
 }
 
 loop_future loop_map(loop_t *loop, loop_future future, loop_map_fn *fn, void *arg) {
-    return extend(loop, future, call_mapped, (void (*)(void))fn, arg);
+    return extend(loop, future, (void (*)(void))fn, arg, call_mapped);
 }
 
 bool loop__calls_back(const struct loop__node *node) {

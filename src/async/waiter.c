@@ -3,20 +3,6 @@
 
 _Static_assert(sizeof(struct loop__waiter) <= LOOP__SLOT_SIZE, "a waiter fits a slot");
 
-struct loop__waiter *loop__waiter_add(loop_t *loop, struct loop__link *line,
-                                      struct loop__future *future) {
-    struct loop__waiter *waiter = loop__object_new(loop, 0, NULL);
-    if (!waiter) {
-        loop__settle(loop, future, -ENOMEM);
-        return NULL;
-    }
-    loop__list_append(line, &waiter->link);
-    waiter->future = future;
-    waiter->object.companion = future->data;
-    future->data = waiter;
-    return waiter;
-}
-
 struct loop__future *loop__waiter_interrupt(loop_t *loop, struct loop__future *future) {
     return loop__cancel_at_once(loop, loop__waiter_leave(loop, future->data));
 }
@@ -30,6 +16,11 @@ void loop__waiter_describe(const loop_t *loop, const struct loop__future *future
 
 void loop__waiters_settle(loop_t *loop, const struct loop__link *line, int64_t result) {
     for (struct loop__waiter *waiter = NULL; (waiter = loop__waiter_first(line));) {
-        loop__settle(loop, loop__waiter_leave(loop, waiter), result);
+        struct loop__future *future = loop__waiter_leave(loop, waiter);
+        if (loop__settles_plainly(future)) {
+            loop__settle_plainly(loop, future, result);
+        } else {
+            loop__settle(loop, future, result);
+        }
     }
 }

@@ -18,8 +18,19 @@ struct loop__waiter {
 
 /* Puts a new future at the end of the line. Without memory, settles it with -ENOMEM and gives NULL.
  * Its operation's `interrupt` is loop__waiter_interrupt, or calls that. */
-struct loop__waiter *loop__waiter_add(loop_t *loop, struct loop__link *line,
-                                      struct loop__future *future);
+static LOOP__FAST struct loop__waiter *loop__waiter_add(loop_t *loop, struct loop__link *line,
+                                                        struct loop__future *future) {
+    struct loop__waiter *waiter = loop__object_new(loop, 0, NULL);
+    if (LOOP__UNLIKELY(!waiter)) {
+        loop__settle(loop, future, -ENOMEM);
+        return NULL;
+    }
+    loop__list_append(line, &waiter->link);
+    waiter->future = future;
+    waiter->object.companion = future->data;
+    future->data = waiter;
+    return waiter;
+}
 
 struct loop__future *loop__waiter_interrupt(loop_t *loop, struct loop__future *future);
 

@@ -470,9 +470,41 @@ static void a_map_turns_any_result_into_another(void **state) {
     assert_int_equal(loop_map(*state, waiting, NULL, NULL).id, -EINVAL);
 }
 
+static int64_t queue_a_microtask(loop_t *loop, int64_t result, void *word) {
+    return loop_microtask(loop, note_arg, word);
+}
+
+static int64_t stop_the_loop(loop_t *loop, int64_t result, void *arg) {
+    loop_stop(loop);
+    return result;
+}
+
+static void each_map_in_a_row_is_a_microtask_of_its_own(void **state) {
+    loop_t *loop = *state;
+    loop_future last = loop_map(loop, loop_settled(loop, 0), queue_a_microtask, "between");
+    last = loop_map(loop, loop_map(loop, last, negate, "a"), stop_the_loop, NULL);
+    last = loop_map(loop, loop_map(loop, last, negate, "b"), negate, "c");
+    assert_int_equal(loop_run(loop), 1);
+    assert_order("between a");
+    assert_int_equal(loop_run_for(loop, 0), 1);
+    assert_order("b");
+    assert_gives(loop, last, 0);
+    assert_order("c");
+}
+
+static void a_map_in_the_middle_of_a_row_can_be_shared(void **state) {
+    loop_t *loop = *state;
+    const loop_future middle = loop_map(loop, loop_settled(loop, 7), negate, "a");
+    const loop_future share = loop_share(loop, middle);
+    assert_gives(loop, loop_map(loop, middle, negate, "b"), 7);
+    assert_gives(loop, share, -7);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         ASYNC_TEST(a_map_turns_any_result_into_another),
+        ASYNC_TEST(each_map_in_a_row_is_a_microtask_of_its_own),
+        ASYNC_TEST(a_map_in_the_middle_of_a_row_can_be_shared),
         ASYNC_TEST(then_gets_any_result_exactly_once),
         ASYNC_TEST(then_is_a_microtask_from_when_it_is_both_taken_and_settled),
         ASYNC_TEST(a_future_that_holds_only_an_error_is_taken_like_any_other),
