@@ -23,6 +23,7 @@ struct writer {
     const loop_t *loop;
     const struct loop__inspector *inspector;
     struct loop__output *out;
+    struct loop__names *names;
     bool brief;
     pid_t process;
 
@@ -84,24 +85,24 @@ static void survey_steps(struct writer *writer) {
 
 /* ---- Parts of an event ---- */
 
-static void put_key(const struct writer *writer, const char *key) {
+static LOOP__FAST void put_key(const struct writer *writer, const char *key) {
     loop__put(writer->out, ",\"");
     loop__put(writer->out, key);
     loop__put(writer->out, "\":");
 }
 
-static void put_text(const struct writer *writer, const char *key, const char *text) {
+static LOOP__FAST void put_text(const struct writer *writer, const char *key, const char *text) {
     put_key(writer, key);
     loop__put_json_string(writer->out, text);
 }
 
-static void put_number(const struct writer *writer, const char *key, int64_t number) {
+static LOOP__FAST void put_number(const struct writer *writer, const char *key, int64_t number) {
     put_key(writer, key);
     loop__put_integer(writer->out, number);
 }
 
 /* The format's times are in microseconds. */
-static void put_time(const struct writer *writer, const char *key, loop_ns time) {
+static LOOP__FAST void put_time(const struct writer *writer, const char *key, loop_ns time) {
     put_key(writer, key);
     loop__put_thousandths(writer->out, time);
 }
@@ -116,8 +117,7 @@ static void put_id(const struct writer *writer, const char *key, int64_t id) {
 
 static void put_name(const struct writer *writer, const char *key,
                      const struct loop__subject *subject) {
-    struct loop__name room;
-    put_text(writer, key, loop__name_of(&writer->inspector->labels, subject, &room));
+    put_text(writer, key, loop__name_of(&writer->inspector->labels, subject, writer->names));
 }
 
 static void put_pair(const struct writer *writer, const char *key, const uint32_t *counts) {
@@ -279,9 +279,11 @@ static void put_head(const struct writer *writer) {
 int loop__write_chrome(const loop_t *loop, const struct loop__inspector *inspector,
                        struct loop__output *output, bool brief) {
     const struct loop__trace *trace = inspector->trace;
+    struct loop__names names = {0};
     struct writer writer = {.loop = loop,
                             .inspector = inspector,
                             .out = output,
+                            .names = &names,
                             .brief = brief,
                             .process = getpid(),
                             .event_count = loop__trace_length(trace)};

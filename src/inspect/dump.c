@@ -6,6 +6,7 @@ struct dump {
     loop_t *loop;
     const struct loop__labels *labels;
     loop_ns now;
+    struct loop__names names;
     struct loop__output out;
 };
 
@@ -19,8 +20,7 @@ static void put_title(struct dump *dump, const struct loop__object *object,
     loop__put(&dump->out, " #");
     loop__put_integer(&dump->out, (uint32_t)subject.id);
 
-    struct loop__name room;
-    const char *name = loop__name_of(dump->labels, &subject, &room);
+    const char *name = loop__name_of(dump->labels, &subject, &dump->names);
     if (name == subject.kind) return;
     loop__put(&dump->out, " ");
     loop__put_quoted(&dump->out, name);
@@ -67,10 +67,9 @@ static void put_details(struct dump *dump, const struct loop__description *descr
     }
     if (description->settled) loop__put(&dump->out, ", settled");
     if (description->then) {
-        struct loop__name room;
         const struct loop__subject consumer = {.fn = description->then};
         loop__put(&dump->out, ", then ");
-        loop__put_quoted(&dump->out, loop__name_of(dump->labels, &consumer, &room));
+        loop__put_quoted(&dump->out, loop__name_of(dump->labels, &consumer, &dump->names));
     }
 }
 

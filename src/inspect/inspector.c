@@ -37,7 +37,7 @@ int loop__inspector_open(loop_t *loop, bool arguments_valid, struct loop__inspec
 
     struct loop__inspector *made = loop__layer_add(loop, &inspector_layer);
     if (!made) return -ENOMEM;
-    made->labels.allocator = &loop->allocator;
+    loop__labels_init(&made->labels, &loop->allocator);
     made->observer = loop__step_observer;
     loop->observer = &made->observer;
     *inspector = made;

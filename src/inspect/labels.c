@@ -1,162 +1,140 @@
-/* A hash table of labels, and the calls that set them. */
+/* The tables of labels, and the calls that set them. */
 #include "inspect/trace.h"
 
 #include <string.h>
 
-enum { FEWEST_BUCKETS = 16, LOOKS_PER_LABEL = 16 };
+/* How much of a collection each new label pays for. */
+enum { EVENTS_A_STEP = 32, LABELS_A_STEP = 8 };
 
-/* An object's id, or a function's address. */
-struct key {
-    uint64_t number;
-    bool is_function;
-};
-
-struct loop__label {
-    struct loop__label *next; /* in its bucket */
-    struct key key;
-    bool needed; /* during a collection */
+struct label {
+    struct loop__entry entry; /* its key is an object's id, or a function's address */
+    struct loop__link link;
+    bool needed; /* its object was seen, or named in the trace, since the last sweep began */
     char text[];
 };
 
-static struct key object_key(loop_id id) {
-    return (struct key){(uint64_t)id, false};
+/* ---- The tables ---- */
+
+static struct label *find(const struct loop__table *table, uint64_t key) {
+    return key && table->count > 0 ? (struct label *)loop__table_find(table, key) : NULL;
 }
 
-static struct key function_key(void (*fn)(void)) {
-    return (struct key){(uintptr_t)fn, true};
+static struct label *first_in(const struct loop__link *list) {
+    return loop__list_empty(list) ? NULL : LOOP__OWNER(list->next, struct label, link);
 }
 
-/* ---- The table ---- */
-
-/* Gives the pointer that leads to the key's label, or the NULL at which that would be added. */
-static struct loop__label **place_of(const struct loop__labels *labels, struct key key) {
-    const uint64_t hash = (key.number ^ key.number >> 32) * UINT64_C(0x9E3779B97F4A7C15) >> 32;
-    struct loop__label **place = &labels->buckets[hash & (labels->bucket_count - 1)];
-    while (*place &&
-           ((*place)->key.number != key.number || (*place)->key.is_function != key.is_function)) {
-        place = &(*place)->next;
-    }
-    return place;
-}
-
-static struct loop__label *find(const struct loop__labels *labels, struct key key) {
-    return labels->count > 0 ? *place_of(labels, key) : NULL;
-}
-
-static bool make_room(struct loop__labels *labels) {
-    const size_t old_count = labels->bucket_count;
-    if (labels->count < old_count) return true;
-    const size_t count = old_count > 0 ? 2 * old_count : FEWEST_BUCKETS;
-    struct loop__label **old = labels->buckets;
-    struct loop__label **buckets =
-        loop__allocate_zeroed(labels->allocator, count * sizeof(struct loop__label *));
-    if (!buckets) return false;
-
-    labels->buckets = buckets;
-    labels->bucket_count = count;
-    for (size_t i = 0; i < old_count; i++) {
-        for (struct loop__label *label = old[i], *next = NULL; label; label = next) {
-            next = label->next;
-            label->next = NULL;
-            *place_of(labels, label->key) = label;
-        }
-    }
-    loop__deallocate(labels->allocator, old);
-    return true;
-}
-
-/* Puts a label, or none, in place of the one that the key has. Gives false if there is no memory.
- */
-static bool replace(struct loop__labels *labels, struct key key, struct loop__label *label) {
+/* Either label may be NULL. */
+static void replace(const struct loop__labels *labels, struct loop__table *table, struct label *old,
+                    struct label *label) {
     if (labels->lock) pthread_mutex_lock(&labels->lock->mutex);
-    struct loop__label *old = find(labels, key);
-    if (old) {
-        *place_of(labels, key) = old->next;
-        labels->count--;
-    }
-    const bool fits = !label || make_room(labels);
-    if (label && fits) {
-        *place_of(labels, key) = label;
-        labels->count++;
-    }
+    if (old) loop__table_remove(table, &old->entry);
+    if (label) loop__table_add(table, labels->allocator, &label->entry);
     if (labels->lock) pthread_mutex_unlock(&labels->lock->mutex);
+    if (old) loop__list_cut(&old->link);
     loop__deallocate(labels->allocator, old);
-    return fits;
+}
+
+void loop__labels_init(struct loop__labels *labels, const struct loop__allocator *allocator) {
+    labels->allocator = allocator;
+    loop__list_init(&labels->of_functions);
+    loop__list_init(&labels->swept);
+    loop__list_init(&labels->unswept);
 }
 
 void loop__labels_free(struct loop__labels *labels) {
-    for (size_t i = 0; i < labels->bucket_count; i++) {
-        while (labels->buckets[i]) replace(labels, labels->buckets[i]->key, NULL);
+    loop__list_splice(&labels->swept, &labels->unswept);
+    loop__list_splice(&labels->swept, &labels->of_functions);
+    while (!loop__list_empty(&labels->swept)) {
+        loop__deallocate(labels->allocator,
+                         LOOP__OWNER(loop__list_shift(&labels->swept), struct label, link));
     }
-    loop__deallocate(labels->allocator, labels->buckets);
+    loop__table_free(&labels->objects, labels->allocator);
+    loop__table_free(&labels->functions, labels->allocator);
 }
 
 const char *loop__label_of(const struct loop__labels *labels, const struct loop__subject *subject) {
-    const struct loop__label *label = subject->id ? find(labels, object_key(subject->id)) : NULL;
-    if (!label && subject->fn) label = find(labels, function_key(subject->fn));
+    const struct label *label = find(&labels->objects, (uint64_t)subject->id);
+    if (!label) label = find(&labels->functions, (uintptr_t)subject->fn);
     return label ? label->text : NULL;
 }
 
-/* ---- Collecting: so that an object's end needs no hook ---- */
+/* ---- Collecting: so that an object's end needs no hook ----
+ *
+ * A pass over the trace and a sweep of the labels take turns, a step at a time. A label goes if one
+ * sweep finds that its object has ended, and the whole of the next pass meets no event for that. */
 
-static void mark(const struct loop__labels *labels, loop_id id) {
-    struct loop__label *label = id ? find(labels, object_key(id)) : NULL;
-    if (label) label->needed = true;
+static void mark_some(struct loop__labels *labels, const struct loop__trace *trace) {
+    const size_t events = trace ? loop__trace_length(trace) : 0;
+    for (int i = 0; i < EVENTS_A_STEP && labels->next_event < events; i++) {
+        const union loop__event *event = &trace->events[labels->next_event++];
+        const loop_id id =
+            loop__is_step(event) ? event->step.subject.id : event->milestone.subject.id;
+        struct label *label = find(&labels->objects, (uint64_t)id);
+        if (label) label->needed = true;
+    }
+    if (labels->next_event < events) return;
+    labels->next_event = 0;
+    loop__list_splice(&labels->unswept, &labels->swept);
 }
 
-/* Frees the labels whose objects have ended and are named nowhere. The next collection is put off
- * for long enough that each new label pays for a bounded part of it. */
-static void collect(const loop_t *loop, struct loop__inspector *inspector) {
+/* The latest step may have yet to be recorded or reported. */
+static void sweep_some(const loop_t *loop, struct loop__inspector *inspector) {
     struct loop__labels *labels = &inspector->labels;
-    const size_t events = inspector->trace ? loop__trace_length(inspector->trace) : 0;
-    for (size_t i = 0; i < events; i++) {
-        const union loop__event *event = &inspector->trace->events[i];
-        mark(labels, loop__is_step(event) ? event->step.subject.id : event->milestone.subject.id);
-    }
-    mark(labels, inspector->step.subject.id);
-
-    for (size_t i = 0; i < labels->bucket_count; i++) {
-        for (struct loop__label *label = labels->buckets[i], *next = NULL; label; label = next) {
-            const bool needed = label->needed || label->key.is_function ||
-                                loop__slots_find(&loop->slots, (loop_id)label->key.number);
-            next = label->next;
-            label->needed = false;
-            if (!needed) replace(labels, label->key, NULL);
+    struct label *label = NULL;
+    for (int i = 0; i < LABELS_A_STEP && (label = first_in(&labels->unswept)); i++) {
+        const loop_id id = (loop_id)label->entry.key;
+        const bool in_use = id == inspector->step.subject.id || loop__slots_find(&loop->slots, id);
+        if (in_use || label->needed) {
+            label->needed = in_use;
+            labels->respite += in_use;
+            loop__list_append(&labels->swept, loop__list_shift(&labels->unswept));
+        } else {
+            replace(labels, &labels->objects, label, NULL);
         }
     }
-    const size_t looked_at = events + labels->bucket_count;
-    labels->next_collection = 2 * labels->count + looked_at / LOOKS_PER_LABEL + FEWEST_BUCKETS;
+}
+
+static void collect_some(const loop_t *loop, struct loop__inspector *inspector) {
+    struct loop__labels *labels = &inspector->labels;
+    if (!loop__list_empty(&labels->unswept)) {
+        sweep_some(loop, inspector);
+    } else if (labels->respite > 0) {
+        labels->respite--;
+    } else {
+        mark_some(labels, inspector->trace);
+    }
 }
 
 /* ---- Setting ---- */
 
-static int set(loop_t *loop, struct key key, const char *text) {
+static int set(loop_t *loop, uint64_t key, bool is_function, const char *text) {
     const size_t length = text ? strnlen(text, LOOP_LABEL_SIZE) : 0;
     if (length == LOOP_LABEL_SIZE) return -ENAMETOOLONG;
     struct loop__inspector *inspector = NULL;
-    const int result = loop__inspector_open(loop, key.number != 0, &inspector);
+    const int result = loop__inspector_open(loop, key != 0, &inspector);
     if (result < 0) return result;
+    collect_some(loop, inspector);
 
-    if (inspector->labels.count >= inspector->labels.next_collection) collect(loop, inspector);
-
-    struct loop__label *label = NULL;
+    struct loop__labels *labels = &inspector->labels;
+    struct label *label = NULL;
     if (text) {
-        label = loop__allocate_zeroed(&loop->allocator, sizeof *label + length + 1);
+        label = loop__allocate(&loop->allocator, sizeof *label + length + 1);
         if (!label) return -ENOMEM;
-        label->key = key;
-        memcpy(label->text, text, length);
+        *label = (struct label){.entry.key = key, .needed = true};
+        memcpy(label->text, text, length + 1);
+        loop__list_append(is_function ? &labels->of_functions : &labels->swept, &label->link);
     }
-    if (replace(&inspector->labels, key, label)) return 0;
-    loop__deallocate(&loop->allocator, label);
-    return -ENOMEM;
+    struct loop__table *table = is_function ? &labels->functions : &labels->objects;
+    replace(labels, table, find(table, key), label);
+    return 0;
 }
 
 int loop_label(loop_t *loop, loop_id id, const char *text) {
     if (!loop) return -EINVAL;
     if (id < 0 && id >= INT32_MIN) return (int)id;
-    return loop__slots_find(&loop->slots, id) ? set(loop, object_key(id), text) : -ENOENT;
+    return loop__slots_find(&loop->slots, id) ? set(loop, (uint64_t)id, false, text) : -ENOENT;
 }
 
 int loop_label_function(loop_t *loop, void (*fn)(void), const char *text) {
-    return set(loop, function_key(fn), text);
+    return set(loop, (uintptr_t)fn, true, text);
 }

@@ -9,7 +9,7 @@
 const struct loop__description loop__blank_description = {.deadline = LOOP__NO_TIME, .fd = -1};
 
 /* Some systems' dladdr gives the nearest symbol, which for a static function is another's. */
-static void name_function(void (*fn)(void), struct loop__name *name) {
+static void name_function(void (*fn)(void), char name[LOOP_LABEL_SIZE]) {
     const union {
         void (*fn)(void);
         void *pointer;
@@ -17,24 +17,29 @@ static void name_function(void (*fn)(void), struct loop__name *name) {
     Dl_info info = {0};
     if (!dladdr(code.pointer, &info)) info = (Dl_info){0};
     if (info.dli_sname && info.dli_saddr == code.pointer) {
-        snprintf(name->text, sizeof name->text, "%s", info.dli_sname);
+        snprintf(name, LOOP_LABEL_SIZE, "%s", info.dli_sname);
         return;
     }
 
     const char *path = info.dli_fname ? info.dli_fname : "";
     const char *slash = strrchr(path, '/');
-    snprintf(name->text, sizeof name->text, "%.200s%s0x%" PRIxPTR, slash ? slash + 1 : path,
+    snprintf(name, LOOP_LABEL_SIZE, "%.200s%s0x%" PRIxPTR, slash ? slash + 1 : path,
              *path ? "+" : "", loop__offset_in_file((uintptr_t)fn, (uintptr_t)info.dli_fbase));
 }
 
-const char *loop__plain_name(const struct loop__subject *subject, struct loop__name *room) {
+const char *loop__plain_name(const struct loop__subject *subject, struct loop__names *room) {
     if (!subject->fn) return subject->activity ? subject->activity : subject->kind;
-    name_function(subject->fn, room);
-    return room->text;
+    for (unsigned i = 0; i < LOOP__NAMES_KEPT; i++) {
+        if (room->functions[i] == subject->fn) return room->texts[i];
+    }
+    const unsigned oldest = room->made++ % LOOP__NAMES_KEPT;
+    room->functions[oldest] = subject->fn;
+    name_function(subject->fn, room->texts[oldest]);
+    return room->texts[oldest];
 }
 
 const char *loop__name_of(const struct loop__labels *labels, const struct loop__subject *subject,
-                          struct loop__name *room) {
+                          struct loop__names *room) {
     const char *label = loop__label_of(labels, subject);
     return label ? label : loop__plain_name(subject, room);
 }

@@ -1,6 +1,7 @@
 /* Writes text, numbers and other people's strings to a descriptor. */
 #include "inspect/output.h"
 
+#include "base/compiler.h"
 #include "base/sigpipe.h"
 
 #include <errno.h>
@@ -36,24 +37,30 @@ int loop__output_flush(struct loop__output *output) {
     return output->error;
 }
 
-static void put_byte(struct loop__output *output, char byte) {
-    if (output->used == sizeof output->buffer) loop__output_flush(output);
-    output->buffer[output->used++] = byte;
+void loop__put_beyond(struct loop__output *output, const char *data, size_t size) {
+    for (size_t part = 0; size > 0; data += part, size -= part) {
+        loop__output_flush(output);
+        part = size < sizeof output->buffer ? size : sizeof output->buffer;
+        memcpy(output->buffer, data, part);
+        output->used = part;
+    }
 }
 
-void loop__put(struct loop__output *output, const char *text) {
-    while (*text) put_byte(output, *text++);
+static void put_byte(struct loop__output *output, char byte) {
+    loop__put_bytes(output, &byte, 1);
 }
 
 /* ---- Numbers ---- */
 
-static void put_digits(struct loop__output *output, uint64_t value, unsigned base, int width) {
+/* Inlined, it divides by a constant. */
+static LOOP__FAST void put_digits(struct loop__output *output, uint64_t value, unsigned base,
+                                  size_t width) {
     char digits[20];
-    int count = 0;
+    size_t count = 0;
     for (; value > 0 || count < width; value /= base) {
-        digits[count++] = "0123456789abcdef"[value % base];
+        digits[sizeof digits - ++count] = "0123456789abcdef"[value % base];
     }
-    while (count > 0) put_byte(output, digits[--count]);
+    loop__put_bytes(output, digits + sizeof digits - count, count);
 }
 
 /* Writes the sign, if there is one, and gives the magnitude. */
@@ -114,9 +121,17 @@ static bool is_control(uint32_t point) {
            (point >= 0x2028 && point <= 0x202E) || (point >= 0x2066 && point <= 0x2069);
 }
 
+/* Writes the ordinary ASCII that text begins with, and gives the rest. */
+static const char *put_plain(struct loop__output *output, const char *text) {
+    const char *end = text;
+    while (*end >= ' ' && *end <= '~' && *end != '"' && *end != '\\' && *end != '<') end++;
+    loop__put_bytes(output, text, (size_t)(end - text));
+    return end;
+}
+
 static void put_string(struct loop__output *output, const char *text, bool json) {
     put_byte(output, '"');
-    while (*text) {
+    while (*(text = put_plain(output, text))) {
         uint32_t point = 0;
         const size_t length = decode((const unsigned char *)text, &point);
         if (length == 0) {
@@ -127,7 +142,7 @@ static void put_string(struct loop__output *output, const char *text, bool json)
             put_digits(output, point, 16, 4);
         } else {
             if (point == '"' || point == '\\') put_byte(output, '\\');
-            for (size_t i = 0; i < length; i++) put_byte(output, text[i]);
+            loop__put_bytes(output, text, length);
         }
         text += length > 0 ? length : 1;
     }

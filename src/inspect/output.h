@@ -4,6 +4,8 @@
 
 #include <loop.h>
 
+#include <string.h>
+
 /* It starts zeroed but for `fd`, and is small enough for the smallest coroutine's stack. */
 struct loop__output {
     int fd;
@@ -12,7 +14,23 @@ struct loop__output {
     char buffer[4096];
 };
 
-void loop__put(struct loop__output *output, const char *text);
+void loop__put_beyond(struct loop__output *output, const char *data, size_t size);
+
+static inline void loop__put_bytes(struct loop__output *output, const char *data, size_t size) {
+    const size_t used = output->used;
+    if (size > sizeof output->buffer - used) {
+        loop__put_beyond(output, data, size);
+        return;
+    }
+    memcpy(output->buffer + used, data, size);
+    output->used = used + size;
+}
+
+/* For a literal, this is a few moves. */
+static inline void loop__put(struct loop__output *output, const char *text) {
+    loop__put_bytes(output, text, strlen(text));
+}
+
 void loop__put_integer(struct loop__output *output, int64_t value);
 
 /* Writes value / 1000, exactly, and whatever the locale. */

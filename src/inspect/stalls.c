@@ -43,11 +43,12 @@ loop_stall loop__stall_of(const struct loop__inspector *inspector, bool as_chain
 /* The handler may change the label, and may stop the reports. */
 static LOOP__SLOW void report(loop_t *loop, struct loop__inspector *inspector, bool as_chain,
                               loop_ns duration) {
-    struct loop__name room, name;
-    snprintf(name.text, sizeof name.text, "%s",
+    struct loop__names room = {0};
+    char name[LOOP_LABEL_SIZE];
+    snprintf(name, sizeof name, "%s",
              loop__name_of(&inspector->labels, &inspector->step.subject, &room));
     loop_stall stall = loop__stall_of(inspector, as_chain);
-    stall.name = name.text;
+    stall.name = name;
     stall.duration = duration;
 
     if (inspector->watchdog) loop__watchdog_show(loop, inspector, false);

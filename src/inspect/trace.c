@@ -53,12 +53,16 @@ static struct loop__trace *new_trace(const loop_t *loop, size_t capacity) {
     return trace;
 }
 
-static void replace_trace(loop_t *loop, struct loop__inspector *inspector,
-                          struct loop__trace *trace) {
+static void follow_none(const loop_t *loop) {
     size_t number = 0;
     for (struct loop__object *object = NULL; (object = loop__slots_next(&loop->slots, &number));) {
         object->flags &= (uint8_t)~LOOP__FOLLOWED;
     }
+}
+
+static void replace_trace(loop_t *loop, struct loop__inspector *inspector,
+                          struct loop__trace *trace) {
+    if (inspector->trace) follow_none(loop);
     loop__deallocate(&loop->allocator, inspector->trace);
     inspector->trace = trace;
     inspector->recording = trace != NULL;

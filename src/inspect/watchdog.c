@@ -46,7 +46,7 @@ void loop__watchdog_show(const loop_t *loop, const struct loop__inspector *inspe
 
 /* Takes and gives the start of the last hang that was reported. */
 static loop_ns look(struct loop__watchdog *watchdog, loop_ns reported) {
-    struct loop__name name;
+    char name[LOOP_LABEL_SIZE];
     pthread_mutex_lock(&watchdog->lock.mutex);
     const struct loop__subject subject = watchdog->subject;
     const loop_ns since = watchdog->since;
@@ -54,11 +54,12 @@ static loop_ns look(struct loop__watchdog *watchdog, loop_ns reported) {
     stall.duration = loop__monotonic() - since;
     const bool hangs = since && since != reported && stall.duration >= watchdog->limit;
     const char *label = hangs ? loop__label_of(watchdog->labels, &subject) : NULL;
-    if (label) snprintf(name.text, sizeof name.text, "%s", label);
+    if (label) snprintf(name, sizeof name, "%s", label);
     pthread_mutex_unlock(&watchdog->lock.mutex);
     if (!hangs) return reported;
 
-    stall.name = label ? name.text : loop__plain_name(&subject, &name);
+    struct loop__names room = {0};
+    stall.name = label ? name : loop__plain_name(&subject, &room);
     if (watchdog->on_hang) {
         watchdog->on_hang(&stall, watchdog->arg);
     } else {

@@ -101,6 +101,42 @@ static void a_trace_keeps_the_labels_of_ended_objects(void **state) {
     assert_string_equal(callbacks_of(loop), "timer:traced");
 }
 
+/* A collection's pass over the trace takes several labels, and the object ends at each point. */
+static void a_trace_keeps_a_label_whenever_its_object_ends(void **state) {
+    loop_t *loop = *state;
+    const loop_id other = loop_after(loop, LOOP_FOREVER, never_called, NULL);
+    for (int delay = 0; delay < 16; delay++) {
+        const loop_id timer = loop_after(loop, LOOP_SEC, do_nothing, NULL);
+        assert_ok(loop_label(loop, timer, "traced"));
+        assert_ok(loop_trace_start(loop, &(loop_trace_options){.capacity = 200}));
+        for (int i = 0; i < 200 + 10 * delay; i++) assert_ok(loop_run_once(loop, 0));
+        for (int i = 0; i < delay; i++) assert_ok(loop_label(loop, other, "other"));
+        assert_int_equal(loop_run_once(loop, LOOP_FOREVER), 1);
+        assert_ok(loop_run_once(loop, 0));
+        for (int i = 0; i < 60; i++) assert_ok(loop_label(loop, other, "other"));
+        assert_string_equal(callbacks_of(loop), "timer:traced");
+    }
+}
+
+static void each_of_many_objects_keeps_its_own_label(void **state) {
+    loop_t *loop = *state;
+    loop_id timers[300];
+    char text[16];
+    for (size_t i = 0; i < COUNT_OF(timers); i++) {
+        timers[i] = loop_after(loop, 1, never_called, NULL);
+        (void)snprintf(text, sizeof text, "<%zu>", i);
+        if (i > 0 && i < 100) fail_allocation(2, FAIL_ONCE); /* the table may not grow */
+        assert_ok(loop_label(loop, timers[i], text));
+        allow_allocations();
+    }
+    for (size_t i = 0; i < COUNT_OF(timers); i += 2) assert_ok(loop_label(loop, timers[i], NULL));
+    const char *dump = dump_of(loop, COUNT_OF(timers));
+    for (size_t i = 0; i < COUNT_OF(timers); i++) {
+        (void)snprintf(text, sizeof text, "<%zu>", i);
+        assert_int_equal(strstr(dump, text) != NULL, i % 2);
+    }
+}
+
 static int64_t label_many(loop_t *loop, void *arg) {
     for (int i = 0; i < 20; i++) {
         const int result = loop_label(loop, loop_after(loop, 1, do_nothing, NULL), "many");
@@ -122,6 +158,8 @@ int main(void) {
         VIRTUAL_TIME_TEST(misuse_is_an_error_and_keeps_the_old_label),
         VIRTUAL_TIME_TEST(the_labels_of_ended_objects_do_not_pile_up),
         VIRTUAL_TIME_TEST(a_trace_keeps_the_labels_of_ended_objects),
+        VIRTUAL_TIME_TEST(a_trace_keeps_a_label_whenever_its_object_ends),
+        VIRTUAL_TIME_TEST(each_of_many_objects_keeps_its_own_label),
         LOOPLESS_TEST(labelling_survives_any_allocation_failure),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
