@@ -3,7 +3,7 @@
 
 #include "base/clock.h"
 
-enum { ALWAYS_KEPT = 32, FREED_AT_ONCE = 64 };
+enum { FREED_AT_ONCE = 64 };
 
 /* How long the pool remembers what it returned, and how long a block may lie unused. */
 #define MEMORY_SPAN LOOP_SEC
@@ -42,7 +42,7 @@ void *loop__block_take(struct loop__blocks *pool) {
 }
 
 void loop__block_give(struct loop__blocks *pool, void *block) {
-    if (pool->spare_count >= ALWAYS_KEPT + pool->learnt) {
+    if (pool->spare_count >= LOOP__BLOCKS_KEPT + pool->learnt) {
         pool->returned++;
         pool->returned_at = loop__monotonic();
         free_block(pool, block);
@@ -53,20 +53,18 @@ void loop__block_give(struct loop__blocks *pool, void *block) {
     pool->spare_count++;
 }
 
-loop_ns loop__blocks_review(struct loop__blocks *pool) {
-    if (pool->spare_count <= ALWAYS_KEPT) return LOOP_FOREVER;
-
+loop_ns loop__blocks_review_slowly(struct loop__blocks *pool) {
     const loop_ns now = loop__monotonic();
     if (now >= pool->review_at) {
         pool->learnt -= pool->unused < pool->learnt ? pool->unused : pool->learnt;
         pool->unused = pool->spare_count;
         pool->review_at = now + MEMORY_SPAN;
     }
-    for (int freed = 0; pool->spare_count > ALWAYS_KEPT + pool->learnt; freed++) {
+    for (int freed = 0; pool->spare_count > LOOP__BLOCKS_KEPT + pool->learnt; freed++) {
         if (freed == FREED_AT_ONCE) return 0;
         free_block(pool, pop_spare(pool));
     }
-    return pool->spare_count > ALWAYS_KEPT ? pool->review_at - now : LOOP_FOREVER;
+    return pool->spare_count > LOOP__BLOCKS_KEPT ? pool->review_at - now : LOOP_FOREVER;
 }
 
 void loop__blocks_free(struct loop__blocks *pool) {

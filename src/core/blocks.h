@@ -4,7 +4,7 @@
 
 #include "base/memory.h"
 
-enum { LOOP__BLOCK_SIZE = 16384, LOOP__CACHE_LINE = 64 };
+enum { LOOP__BLOCK_SIZE = 16384, LOOP__CACHE_LINE = 64, LOOP__BLOCKS_KEPT = 32 };
 
 /* A single burst gives its memory back as it ends. A pool that has to ask again soon after learns
  * to keep that much more, and forgets it once the blocks have lain unused. */
@@ -23,8 +23,12 @@ struct loop__blocks {
 void *loop__block_take(struct loop__blocks *pool);
 void loop__block_give(struct loop__blocks *pool, void *block);
 
+loop_ns loop__blocks_review_slowly(struct loop__blocks *pool);
+
 /* Frees a few blocks that have lain unused. Gives how soon to call again, in real time. */
-loop_ns loop__blocks_review(struct loop__blocks *pool);
+static inline loop_ns loop__blocks_review(struct loop__blocks *pool) {
+    return pool->spare_count > LOOP__BLOCKS_KEPT ? loop__blocks_review_slowly(pool) : LOOP_FOREVER;
+}
 
 /* Frees every spare block. */
 void loop__blocks_free(struct loop__blocks *pool);

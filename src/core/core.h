@@ -39,6 +39,10 @@ bool loop__tasks_run_ahead(loop_t *loop);
 
 extern const struct loop__kind loop__timer_kind;
 
+static inline loop_ns loop__read_clock(const loop_t *loop) {
+    return LOOP__UNLIKELY(loop->virtual_time) ? loop->virtual_now : loop__monotonic();
+}
+
 /* Gives a time before which no timer is due. If that is `now` or earlier, one is. Timers that were
  * set in this turn count from here on. */
 loop_ns loop__timers_next(loop_t *loop, loop_ns now);
@@ -52,7 +56,7 @@ static inline loop_ns loop__timers_work_ahead(loop_t *loop, loop_ns now) {
     return loop__timers_work_ahead_slowly(loop, now);
 }
 
-/* Makes this turn's time the one that timers fire up to. */
+/* Lets in the timers that may fire in this turn. The loop has an agenda. */
 void loop__timers_reach(loop_t *loop);
 
 bool loop__timers_run(loop_t *loop);
@@ -110,20 +114,6 @@ void loop__mailbox_close(loop_t *loop);
 
 /* Parts the loop from its senders. */
 void loop__mailbox_detach(loop_t *loop);
-
-/* ---- wait.c ---- */
-
-/* Whether steps 2 to 4 have something to do, time aside. */
-static inline bool loop__has_ready(const loop_t *loop) {
-    return !loop__queue_empty(&loop->tasks) || loop->attention & LOOP__HAS_MICROTASKS ||
-           !loop__list_empty(&loop->descriptors.ready) || loop->signals_due;
-}
-
-/* As loop__timers_next, for frames too. */
-loop_ns loop__next_deadline(loop_t *loop, loop_ns now);
-
-/* Waits until there is something to do, collects it, and sets the turn's time. */
-int loop__wait(loop_t *loop, loop_ns max_wait);
 
 /* ---- host.c ---- */
 

@@ -75,7 +75,7 @@ void loop__descriptor_change(loop_t *loop, struct loop__watcher *watcher, unsign
     if (events) loop__due_now(loop);
 }
 
-static int tell_kernel(loop_t *loop, int fd, unsigned events, uint32_t generation) {
+static LOOP__FAST int tell_kernel(loop_t *loop, int fd, unsigned events, uint32_t generation) {
     struct loop__descriptor *entry = &loop->descriptors.table[fd];
     const int result = loop->backend->ops->set(
         loop->backend, (struct loop__interest){fd, generation, entry->in_kernel, events});
@@ -87,7 +87,7 @@ static int tell_kernel(loop_t *loop, int fd, unsigned events, uint32_t generatio
     return 0;
 }
 
-static void take_out(loop_t *loop, int fd) {
+static LOOP__SLOW void take_out(loop_t *loop, int fd) {
     const struct loop__descriptor *entry = &loop->descriptors.table[fd];
     if (entry->in_kernel) tell_kernel(loop, fd, 0, entry->generation);
 }
@@ -175,8 +175,11 @@ void loop__descriptor_report(void *context, int fd, uint32_t generation, unsigne
     }
 }
 
-void loop__descriptors_purge(loop_t *loop) {
+bool loop__descriptors_purge(loop_t *loop) {
     loop->descriptors.has_stray = false;
     const struct loop__backend_ops *ops = loop->backend->ops;
-    if (ops->clear && ops->clear(loop->backend) == 0) loop__descriptors_reset(loop);
+    if (!ops->clear) return true;
+    if (ops->clear(loop->backend) < 0) return false;
+    loop__descriptors_reset(loop);
+    return true;
 }

@@ -39,7 +39,8 @@ void loop__descriptors_reset(loop_t *loop);
 /* Takes an event from the backend, with the loop as its context. */
 loop__event_fn loop__descriptor_report;
 
-/* Rebuilds the kernel's set, which is the only way to be rid of a closed descriptor. */
-void loop__descriptors_purge(loop_t *loop);
+/* Rebuilds the kernel's set, which is the only way to be rid of a closed descriptor. Gives false
+ * if the kernel refuses. */
+bool loop__descriptors_purge(loop_t *loop);
 
 #endif

@@ -1,6 +1,5 @@
 /* Keeps loop_fd readable whenever a turn has something to do. */
-#include "core/descriptors.h"
-#include "core/doorbell.h"
+#include "core/wait.h"
 
 /* Until then, whatever is queued has to wake the host. */
 static void leave_waiting(loop_t *loop, loop_ns until) {
@@ -42,7 +41,7 @@ int loop__host_rest(loop_t *loop) {
         loop->turns_cut_short > 0) {
         return wake(loop);
     }
-    const loop_ns now = loop_clock(loop);
+    const loop_ns now = loop__keeps_time(loop) ? loop_clock(loop) : 0;
     const loop_ns chore = loop__timers_work_ahead(loop, now);
     const loop_ns next = loop__earlier(loop__next_deadline(loop, now), chore);
     return next <= now ? wake(loop) : arm(loop, next, now);

@@ -3,8 +3,7 @@
  * Posts are gathered in batches, and the loop takes all the batches at once by moving them, as
  * nodes, to its task queue. A sender rings the doorbell while it holds the lock, which is what
  * keeps the loop from being freed under it. */
-#include "core/core.h"
-#include "core/doorbell.h"
+#include "core/wait.h"
 
 #include <string.h>
 

@@ -4,12 +4,8 @@
 
 _Static_assert(sizeof(struct loop__timer) <= LOOP__SLOT_SIZE, "a timer fits a slot");
 
-static inline loop_ns read_clock(const loop_t *loop) {
-    return LOOP__UNLIKELY(loop->virtual_time) ? loop->virtual_now : loop__monotonic();
-}
-
 loop_ns loop_clock(loop_t *loop) {
-    return loop ? read_clock(loop) : -EINVAL;
+    return loop ? loop__read_clock(loop) : -EINVAL;
 }
 
 loop_ns loop_now(loop_t *loop) {
@@ -42,7 +38,7 @@ const struct loop__kind loop__timer_kind = {
 
 static LOOP__SLOW bool make_agenda(loop_t *loop) {
     loop->agenda = loop__allocate(&loop->allocator, sizeof *loop->agenda);
-    if (loop->agenda) loop__agenda_init(loop->agenda, read_clock(loop));
+    if (loop->agenda) loop__agenda_init(loop->agenda, loop__read_clock(loop));
     return loop->agenda != NULL;
 }
 
@@ -91,12 +87,13 @@ loop_id loop_at(loop_t *loop, loop_ns when, loop_fn *fn, void *arg) {
 }
 
 loop_id loop_after(loop_t *loop, loop_ns delay, loop_fn *fn, void *arg) {
-    return loop ? loop_at(loop, loop__deadline(read_clock(loop), delay), fn, arg) : -EINVAL;
+    return loop ? loop_at(loop, loop__deadline(loop__read_clock(loop), delay), fn, arg) : -EINVAL;
 }
 
 loop_id loop_every(loop_t *loop, loop_ns period, loop_fn *fn, void *arg) {
     if (!loop || period <= 0) return -EINVAL;
-    return start_slowly(loop, loop__deadline(read_clock(loop), period), fn, arg, loop__duration(period));
+    return start_slowly(loop, loop__deadline(loop__read_clock(loop), period), fn, arg,
+                        loop__duration(period));
 }
 
 static LOOP__FAST void move(loop_t *loop, struct loop__timer *timer, loop_ns when) {
@@ -121,7 +118,7 @@ int loop_reschedule_at(loop_t *loop, loop_id timer, loop_ns when) {
 }
 
 int loop_reschedule(loop_t *loop, loop_id timer, loop_ns delay) {
-    return loop ? loop_reschedule_at(loop, timer, loop__deadline(read_clock(loop), delay))
+    return loop ? loop_reschedule_at(loop, timer, loop__deadline(loop__read_clock(loop), delay))
                 : -EINVAL;
 }
 
@@ -151,8 +148,6 @@ loop_ns loop__timers_work_ahead_slowly(loop_t *loop, loop_ns now) {
 }
 
 void loop__timers_reach(loop_t *loop) {
-    loop->due = loop->now;
-    if (!loop->agenda) return;
     if (!loop__list_empty(&loop->agenda->arrivals)) loop__agenda_admit(loop->agenda);
     loop__agenda_reach(loop->agenda, loop->due);
 }

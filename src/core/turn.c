@@ -1,5 +1,5 @@
 /* The turn, and the three ways to run it. */
-#include "core/core.h"
+#include "core/wait.h"
 
 /* After this many, the last is finished before another starts: see loop_stop. */
 enum { MOST_TURNS_CUT_SHORT = 8 };
@@ -17,7 +17,7 @@ void loop_stop(loop_t *loop) {
     if (loop && loop->running && !loop->closing) loop->attention |= LOOP__STOPPING;
 }
 
-static bool has_work(const loop_t *loop) {
+static inline bool has_work(const loop_t *loop) {
     return loop->holds > 0 || !loop__queue_empty(&loop->tasks) ||
            !loop__queue_empty(&loop->microtasks) || (loop->mailbox && loop__mail_expected(loop));
 }
@@ -26,7 +26,7 @@ static bool run_hooks(loop_t *loop, struct loop__roster *hooks, bool all) {
     return loop__list_empty(&hooks->members) || loop__hooks_run(loop, hooks, all);
 }
 
-static void flush_layers(loop_t *loop) {
+static inline void flush_layers(loop_t *loop) {
     loop__check_fork(loop);
     for (struct loop__link *link = loop->layers.next; link != &loop->layers; link = link->next) {
         struct loop__layer *layer = loop__layer_of(link);
@@ -39,9 +39,11 @@ static bool dispatch(loop_t *loop) {
     if (loop->attention & LOOP__HAS_FRAMES && !loop->frame_overran && !loop__frames_run(loop)) {
         return false;
     }
-    const bool finished = loop__tasks_run(loop) && loop__watchers_run(loop) &&
-                          (!loop->signals_due || loop__signals_run(loop)) &&
-                          (!loop->agenda || loop__timers_run(loop));
+    const bool finished =
+        (!loop__queue_before_mark(&loop->tasks) || loop__tasks_run(loop)) &&
+        (loop__list_empty(&loop->descriptors.ready) || loop__watchers_run(loop)) &&
+        (!loop->signals_due || loop__signals_run(loop)) &&
+        (!loop->agenda || loop__timers_run(loop));
 
     /* A callback that leaves no request behind gets through without loop__attend seeing it. */
     if (finished && !(loop->attention & LOOP__HAS_FRAMES)) loop->frame_overran = false;
@@ -70,7 +72,8 @@ static int turn(loop_t *loop, enum manner manner, loop_ns max_wait) {
     const int result = loop__wait(loop, work ? max_wait : 0);
     if (result < 0) return result;
     loop__queue_mark(&loop->tasks);
-    loop__timers_reach(loop);
+    loop->due = loop->now;
+    if (loop->agenda) loop__timers_reach(loop);
     if (loop->frame_overran) loop->frame_overran = has_callback(loop);
     const bool ready =
         manner != WHILE_READY || has_callback(loop) || loop__frames_next(loop) <= loop->now;
@@ -119,7 +122,6 @@ static int take_turns(loop_t *loop, enum manner manner, loop_ns limit) {
     return outcome;
 }
 
-/* Each return after a system call is mispredicted, so all down to the wait is one stack frame. */
 static int run(loop_t *loop, enum manner manner, loop_ns limit) {
     if (!loop) return -EINVAL;
     if (loop->running) return -EBUSY;

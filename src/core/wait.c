@@ -1,43 +1,34 @@
-/* The wait in the middle of a turn, in real and in virtual time. */
-#include "core/descriptors.h"
-#include "core/doorbell.h"
+/* The waits that may block, in real and in virtual time, and those that go wrong. */
+#include "core/wait.h"
 
 loop_ns loop__next_deadline(loop_t *loop, loop_ns now) {
     return loop__earlier(loop__timers_next(loop, now), loop__frames_next(loop));
 }
 
-/* An interrupted wait reports nothing, and it may return long afterwards, as when the process was
- * suspended. Looking again lets a reply that came meanwhile beat its timeout. */
-static LOOP__FAST int ask_backend(loop_t *loop, loop_ns timeout) {
-    struct loop__backend *backend = loop->backend;
-    int result = backend->ops->wait(backend, timeout, loop__descriptor_report, loop);
-    if (LOOP__LIKELY(result != -EINTR)) return result;
-    if (loop->descriptors.in_kernel > 0)
-        result = backend->ops->wait(backend, 0, loop__descriptor_report, loop);
-    return result < 0 && result != -EINTR ? result : 1;
+static void nap(loop_ns longest) {
+    const struct timespec time = loop__timespec(loop__earlier(longest, LOOP_MS));
+    nanosleep(&time, NULL);
 }
 
-/* Asks the kernel once. Gives 0 if the time ran out, and 1 if something else ended the wait. */
-static LOOP__FAST int poll_once(loop_t *loop, loop_ns timeout) {
-    if (timeout > 0 && !loop__fall_asleep(loop)) timeout = 0;
-
-    /* With nothing to ask about there is no call, unless it must quieten the host's descriptor. */
-    int result = 0;
-    if (timeout > 0 || loop->descriptors.in_kernel > 0 || loop->hosted) {
-        result = ask_backend(loop, timeout);
-        if (LOOP__UNLIKELY(loop->descriptors.has_stray)) loop__descriptors_purge(loop);
+int loop__mend_wait(loop_t *loop, int result, loop_ns timeout) {
+    /* An interrupted wait reports nothing, and it may return long afterwards, as when the process
+     * was suspended. Looking again lets a reply that came meanwhile beat its timeout. */
+    if (result == -EINTR) {
+        if (loop->descriptors.in_kernel > 0)
+            result = loop->backend->ops->wait(loop->backend, 0, loop__descriptor_report, loop);
+        if (result >= 0 || result == -EINTR) result = 1;
     }
 
-    if (!loop__wake_up(loop)) return result;
-    if (loop->mailbox) loop__mail_collect(loop);
-    if (loop->signals) loop__signals_collect(loop);
-    return result < 0 ? result : 1;
+    /* Until there is a descriptor to spare for a new set, the stray ends every wait at once. */
+    const bool stuck = loop->descriptors.has_stray && !loop__descriptors_purge(loop);
+    if (stuck && timeout > 0 && !loop__has_ready(loop)) nap(timeout);
+    return result;
 }
 
 /* The wheel gives only a bound, and chores have their own times, so the kernel's timeout may
  * pass with nothing due. Then the wait goes on, and the program never knows. */
 static int wait_in_real_time(loop_t *loop, loop_ns max_wait, bool for_deadlines) {
-    loop_ns now = loop__monotonic();
+    loop_ns now = max_wait < LOOP_FOREVER || loop__keeps_time(loop) ? loop__monotonic() : 0;
     const loop_ns end = loop__deadline(now, max_wait);
     for (bool polled = false;; polled = true) {
         const loop_ns next =
@@ -47,7 +38,7 @@ static int wait_in_real_time(loop_t *loop, loop_ns max_wait, bool for_deadlines)
         const loop_ns until = loop__earlier(next, loop__timers_work_ahead(loop, now));
         const loop_ns timeout = until < LOOP_FOREVER ? loop__duration(until - now) : LOOP_FOREVER;
         const int result =
-            poll_once(loop, loop__earlier(timeout, loop__blocks_review(&loop->blocks)));
+            loop__wait_once(loop, loop__earlier(timeout, loop__blocks_review(&loop->blocks)));
         if (result < 0) return result;
         now = loop__monotonic();
         if (result > 0) break;
@@ -58,7 +49,7 @@ static int wait_in_real_time(loop_t *loop, loop_ns max_wait, bool for_deadlines)
 
 static int wait_in_virtual_time(loop_t *loop, loop_ns max_wait) {
     const bool held = loop->outside > 0 || (loop->mailbox && loop__mail_expected(loop));
-    const int result = poll_once(loop, 0);
+    const int result = loop__wait_once(loop, 0);
     loop_ns next = loop__next_deadline(loop, loop->virtual_now);
     if (result < 0 || loop__has_ready(loop) || next <= loop->virtual_now) return result;
     if (held || next == LOOP_FOREVER) {
@@ -76,37 +67,19 @@ static int wait_in_virtual_time(loop_t *loop, loop_ns max_wait) {
     return 0;
 }
 
-static int wait_in_kernel(loop_t *loop, loop_ns max_wait) {
-    int result = loop__own_backend(loop);
-    if (result < 0) return result;
-    if (loop->descriptors.first_dirty >= 0) loop__descriptors_submit(loop);
-
-    if (max_wait <= 0 || loop__has_ready(loop)) {
-        loop__blocks_review(&loop->blocks);
-        result = poll_once(loop, 0);
-        if (!loop->virtual_time) loop->now = loop__monotonic();
-        loop__timers_work_ahead(loop, loop->now);
-    } else if (loop->virtual_time) {
-        result = wait_in_virtual_time(loop, max_wait);
-    } else {
-        result = wait_in_real_time(loop, max_wait, true);
-    }
-    return result < 0 ? result : 0;
+int loop__wait_long(loop_t *loop, loop_ns max_wait) {
+    if (!loop->virtual_time) return wait_in_real_time(loop, max_wait, true);
+    const int result = wait_in_virtual_time(loop, max_wait);
+    loop->now = loop->virtual_now;
+    return result;
 }
 
 /* loop_free cannot fail, and must see its jobs and timeouts end even if the kernel refuses. */
-static LOOP__SLOW int wait_without_kernel(loop_t *loop) {
-    const struct timespec nap = loop__timespec(LOOP_MS);
-    if (!loop__has_ready(loop)) nanosleep(&nap, NULL);
+int loop__wait_failed(loop_t *loop, int error) {
+    if (!loop->closing) return error;
+    if (!loop__has_ready(loop)) nap(LOOP_MS);
     if (loop->mailbox) loop__mail_collect(loop);
     if (loop->virtual_time) loop->virtual_now += LOOP_MS;
-    loop->now = loop__monotonic();
+    loop->now = loop__read_clock(loop);
     return 0;
-}
-
-int loop__wait(loop_t *loop, loop_ns max_wait) {
-    int result = wait_in_kernel(loop, max_wait);
-    if (result < 0 && loop->closing) result = wait_without_kernel(loop);
-    if (loop->virtual_time) loop->now = loop->virtual_now;
-    return result;
 }

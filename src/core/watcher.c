@@ -62,7 +62,8 @@ void loop__watcher_free(loop_t *loop, struct loop__watcher *watcher) {
 }
 
 /* With `at_once` the kernel is asked first, so that a refusal is this call's error. */
-static int ask_for(loop_t *loop, struct loop__watcher *watcher, unsigned events, bool at_once) {
+static LOOP__FAST int ask_for(loop_t *loop, struct loop__watcher *watcher, unsigned events,
+                              bool at_once) {
     const int result = at_once ? loop__descriptor_add(loop, watcher->fd, events) : 0;
     if (result < 0) return result;
     loop__watcher_set(loop, watcher, events);

@@ -202,8 +202,11 @@ static void close_before_cancel_with_no_descriptors(void *arg) {
     assert_ok(loop_cancel(loop, watcher));
     exhaust_descriptors(0);
 
-    assert_ok(loop_after(loop, LOOP_MS, note_and_stop, "timer"));
+    int turns = 0;
+    assert_ok(loop_after_wait(loop, count_call, &turns));
+    assert_ok(loop_after(loop, 20 * LOOP_MS, note_and_stop, "timer"));
     assert_int_equal(loop_run(loop), 1);
+    assert_between(turns, 1, 25); /* it does not spin */
     put_byte(bystander.writer);
     assert_int_equal(loop_run(loop), 0);
     assert_order("timer io");
