@@ -3,6 +3,7 @@
 #define LOOP_DISK_H
 
 #include <errno.h>
+#include <limits.h>
 #include <loop/file.h>
 #include <sys/stat.h>
 
@@ -31,6 +32,14 @@ int64_t loop__disk_read_whole(const char *path, char **data, size_t limit);
 
 loop_file_type loop__type_of(mode_t mode);
 loop_file_info loop__info_of(const struct stat *status);
+
+/* ---- disk_link.c ---- */
+
+enum { LOOP__MOST_LINKS = 40 };
+
+/* Changes the path of a symbolic link to the path that it leads to, from the same directory. Gives
+ * -EINVAL if it is no link. */
+int loop__disk_follow(int directory, char path[PATH_MAX]);
 
 /* ---- disk_list.c and disk_replace.c: as loop_path_list and loop_path_replace ---- */
 

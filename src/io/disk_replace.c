@@ -2,13 +2,12 @@
  * directory. */
 #include "io/disk.h"
 
-#include <limits.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
-enum { MOST_LINKS = 40, MOST_NAMES_TRIED = 1000, DRAFT_NAME_SIZE = 48 };
+enum { MOST_NAMES_TRIED = 1000, DRAFT_NAME_SIZE = 48 };
 
 /* The file to be replaced, as a name in an open directory. */
 struct target {
@@ -36,8 +35,8 @@ static int enter(struct target *target) {
 
 /* Follows symbolic links, even to a file that is not there yet. */
 static int locate(struct target *target) {
-    for (int links = 0; links < MOST_LINKS; links++) {
-        const int result = enter(target);
+    for (int links = 0; links <= LOOP__MOST_LINKS; links++) {
+        int result = enter(target);
         if (result < 0) return result;
         target->exists =
             fstatat(target->directory, target->name, &target->status, AT_SYMLINK_NOFOLLOW) == 0;
@@ -51,11 +50,9 @@ static int locate(struct target *target) {
         if (fstatat(target->directory, target->name, &target->status, 0) < 0 && errno != ENOENT) {
             return -errno;
         }
-        char next[PATH_MAX];
-        const ssize_t size = readlinkat(target->directory, target->name, next, sizeof next - 1);
-        if (size < 0) return -errno;
-        memcpy(target->path, next, (size_t)size);
-        target->path[size] = '\0';
+        memmove(target->path, target->name, strlen(target->name) + 1);
+        result = loop__disk_follow(target->directory, target->path);
+        if (result < 0) return result;
     }
     return -ELOOP;
 }
@@ -75,8 +72,9 @@ static int open_draft(const struct target *target, char name[DRAFT_NAME_SIZE]) {
 /* What the old file granted to its owner or its group must not pass to another. */
 static int copy_access(int fd, const struct stat *old) {
     mode_t mode = old->st_mode & 07777;
-    if (fchown(fd, old->st_uid, (gid_t)-1) < 0) mode &= (mode_t)~S_ISUID;
-    if (fchown(fd, (uid_t)-1, old->st_gid) < 0) {
+    const bool keeps_both = fchown(fd, old->st_uid, old->st_gid) == 0;
+    if (!keeps_both && fchown(fd, old->st_uid, (gid_t)-1) < 0) mode &= (mode_t)~S_ISUID;
+    if (!keeps_both && fchown(fd, (uid_t)-1, old->st_gid) < 0) {
         mode &= (mode_t)(~(unsigned)(S_ISGID | S_IRWXG) | (mode & 07U) << 3);
     }
     return (int)loop__checked(fchmod(fd, mode));

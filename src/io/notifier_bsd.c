@@ -31,12 +31,6 @@ struct loop__vnode {
     char name[];
 };
 
-/* Who is told what a listing finds; nobody is, of the first. */
-struct listener {
-    loop__news_fn *report;
-    void *context;
-};
-
 int loop__notifier_open(struct loop__notifier *notifier) {
     const int fd = loop__open_queue();
     if (fd < 0) return fd;
@@ -85,7 +79,8 @@ static int listen_to(const struct loop__notifier *notifier, struct loop__vnode *
 
 /* ---- A directory's entries ---- */
 
-static void tell(struct listener listener, const struct loop__vnode *vnode, int change) {
+/* Nobody is told of the first listing. */
+static void tell(struct loop__listener listener, const struct loop__vnode *vnode, int change) {
     if (!listener.report) return;
     listener.report(listener.context, vnode->mark, change, vnode->is_entry ? vnode->name : NULL);
 }
@@ -104,7 +99,7 @@ static int open_entry(const struct loop__notifier *notifier, const struct loop__
 
 /* Drops the entries at *place that come before `name`, or all of them. */
 static void drop_before(const struct loop__notifier *notifier, struct loop__vnode **place,
-                        const char *name, struct listener listener) {
+                        const char *name, struct loop__listener listener) {
     while (*place && (!name || strcmp((*place)->name, name) < 0)) {
         tell(listener, *place, LOOP_PATH_REMOVED);
         *place = unmake(notifier, *place);
@@ -113,7 +108,7 @@ static void drop_before(const struct loop__notifier *notifier, struct loop__vnod
 
 /* Brings the entries up to date, as far as it can. Gives the last error. */
 static int relist(const struct loop__notifier *notifier, struct loop__vnode *directory,
-                  struct listener listener) {
+                  struct loop__listener listener) {
     loop_path_entry *listed = NULL;
     const int64_t count = loop__disk_list(directory->fd, ".", &listed);
     if (count < 0 && count != -ENOENT) return (int)count;
@@ -146,8 +141,7 @@ static int relist(const struct loop__notifier *notifier, struct loop__vnode *dir
 
 /* Only a regular file or a directory is opened. Of any other, only its directory has news. */
 static int open_marked(const struct loop__notifier *notifier, struct loop__vnode *vnode,
-                       const char *path) {
-    const bool thorough = !vnode->mark->entry;
+                       const char *path, bool thorough) {
     struct stat status;
     if (stat(path, &status) < 0) return -errno;
     if (!thorough || S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)) {
@@ -161,7 +155,7 @@ static int open_marked(const struct loop__notifier *notifier, struct loop__vnode
     vnode->inode = status.st_ino;
     const int result = vnode->fd < 0 ? 0 : listen_to(notifier, vnode, CHANGES | STIRRINGS);
     return result == 0 && thorough && vnode->is_directory
-               ? relist(notifier, vnode, (struct listener){0})
+               ? relist(notifier, vnode, (struct loop__listener){0})
                : result;
 }
 
@@ -172,17 +166,22 @@ static bool is_at(const struct loop__mark *mark, const char *path) {
            (uint64_t)status.st_dev == mark->vnode->device;
 }
 
-int loop__mark_place(struct loop__notifier *notifier, struct loop__mark *mark, const char *path) {
-    if (is_at(mark, path)) return 0;
+int loop__mark_place(struct loop__notifier *notifier, struct loop__mark *mark, const char *path,
+                     struct loop__entry_name entry) {
+    if (is_at(mark, path)) {
+        mark->entry = entry;
+        return 0;
+    }
     struct loop__vnode *vnode = make(notifier, mark, "");
     if (!vnode) return -ENOMEM;
-    const int result = open_marked(notifier, vnode, path);
+    const int result = open_marked(notifier, vnode, path, !entry.text);
     if (result < 0) {
         unmake_with_entries(notifier, vnode);
         return result;
     }
     loop__mark_remove(notifier, mark);
     mark->placed = true;
+    mark->entry = entry;
     mark->vnode = vnode;
     return 1;
 }
@@ -193,10 +192,10 @@ void loop__mark_remove(struct loop__notifier *notifier, struct loop__mark *mark)
 }
 
 static void pass_on(const struct loop__notifier *notifier, struct loop__vnode *vnode,
-                    unsigned notes, struct listener listener) {
+                    unsigned notes, struct loop__listener listener) {
     const struct loop__mark *mark = vnode->mark;
-    if (mark->entry || notes & STIRRINGS) tell(listener, vnode, LOOP__PATH_STIRRED);
-    if (mark->entry) return;
+    if (mark->entry.text || notes & STIRRINGS) tell(listener, vnode, LOOP__PATH_STIRRED);
+    if (mark->entry.text) return;
     if (notes & (vnode->is_directory ? NOTE_ATTRIB : CHANGES))
         tell(listener, vnode, LOOP_PATH_CHANGED);
     const int result =
@@ -205,8 +204,7 @@ static void pass_on(const struct loop__notifier *notifier, struct loop__vnode *v
 }
 
 /* Entries go first, since listing a directory may free them. */
-void loop__notifier_read(struct loop__notifier *notifier, loop__news_fn *report, void *context) {
-    const struct listener listener = {report, context};
+void loop__notifier_read(struct loop__notifier *notifier, struct loop__listener listener) {
     struct kevent events[MOST_EVENTS];
     const int count = kevent(notifier->fd, NULL, 0, events, MOST_EVENTS, &(struct timespec){0});
     for (int i = 0; i < count; i++) {

@@ -14,8 +14,9 @@ void loop__notifier_close(struct loop__notifier *notifier, bool inherited) {
     (void)notifier, (void)inherited;
 }
 
-int loop__mark_place(struct loop__notifier *notifier, struct loop__mark *mark, const char *path) {
-    (void)notifier, (void)mark, (void)path;
+int loop__mark_place(struct loop__notifier *notifier, struct loop__mark *mark, const char *path,
+                     struct loop__entry_name entry) {
+    (void)notifier, (void)mark, (void)path, (void)entry;
     return -ENOTSUP;
 }
 
@@ -23,8 +24,8 @@ void loop__mark_remove(struct loop__notifier *notifier, struct loop__mark *mark)
     (void)notifier, (void)mark;
 }
 
-void loop__notifier_read(struct loop__notifier *notifier, loop__news_fn *report, void *context) {
-    (void)notifier, (void)report, (void)context;
+void loop__notifier_read(struct loop__notifier *notifier, struct loop__listener listener) {
+    (void)notifier, (void)listener;
 }
 
 #endif

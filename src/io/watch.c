@@ -1,38 +1,23 @@
-/* Watches on paths. Each has a mark on the file that its path names, and others on the directories
- * in which that name could change. When any stirs, all are placed afresh. */
+/* Watches on paths: takes in the news of their trails, and tells the program. */
 #include "core/layer.h"
 #include "io/buffer.h"
-#include "io/notifier.h"
+#include "io/watch_trail.h"
 
 #include <limits.h>
-#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
-/* A mark on a directory, and the name in it that leads towards the file. */
-struct holder {
-    struct loop__mark mark;
-    struct watch *watch;
-    char name[NAME_MAX + 1];
-};
-
-/* A pair is for the path, and another for where it leads if it is a symbolic link. */
-enum { OF_PATH = 0, OF_LINK_END = 2, HOLDERS = 4 };
-
 struct watch {
+    struct loop__trail trail;
     struct loop__object *object;
     struct loop__link link, ready_link;
-    struct loop__mark file;
-    struct holder holders[HOLDERS];
-
-    bool lacks_directory;
 
     /* What it has yet to deal with. Each piece of news is a change as one byte, and then a name. */
     bool stirred, changed, missed;
     int error;
     struct loop__buffer *news;
 
-    char path[]; /* absolute */
+    char path[];
 };
 
 struct slot {
@@ -66,14 +51,8 @@ static int open_notifier(loop_t *loop, struct watches *watches) {
     return 0;
 }
 
-static void remove_holders(struct watches *watches, struct watch *watch, int first) {
-    for (int i = first; i < HOLDERS; i++)
-        loop__mark_remove(&watches->notifier, &watch->holders[i].mark);
-}
-
 static void forget(struct watches *watches, struct watch *watch) {
-    loop__mark_remove(&watches->notifier, &watch->file);
-    remove_holders(watches, watch, OF_PATH);
+    loop__trail_remove(&watches->notifier, &watch->trail);
     loop__buffer_clear(&watches->buffers, &watch->news);
 }
 
@@ -86,80 +65,9 @@ static void close_notifier(loop_t *loop, struct watches *watches, bool inherited
     }
 }
 
-/* ---- Following the name ---- */
-
-static bool is_absence(int error) {
-    return error == -ENOENT || error == -ENOTDIR || error == -ELOOP;
-}
-
-/* Marks the deepest directory on the path that exists, and cuts the path down to that. Gives how
- * many above the nearest it is. */
-static int climb(struct watches *watches, struct holder *holder, char *path) {
-    for (int height = 0;; height++) {
-        char *slash = strrchr(path, '/');
-        (void)snprintf(holder->name, sizeof holder->name, "%s", slash + 1);
-        *slash = '\0';
-        const int result = loop__mark_place(&watches->notifier, &holder->mark, *path ? path : "/");
-        /* A directory may be searched and yet not be read. Then the file's own mark must do. */
-        if (result >= 0 || result == -EACCES) return height;
-        if (!is_absence(result) || !*path) return result;
-    }
-}
-
-/* A directory that is in use tells nobody that it has been removed, so the one above is marked too.
- * Directories may come and go before their marks are placed, so this goes on until none has. */
-static int mark_holders(struct watches *watches, struct holder pair[2], const char *whole) {
-    enum { MOST_TRIES = 100 };
-    int before = -1;
-    for (int tries = 0; tries < MOST_TRIES; tries++) {
-        char path[PATH_MAX];
-        memcpy(path, whole, strlen(whole) + 1);
-        const int height = climb(watches, &pair[0], path);
-        if (height < 0 || height == before) return height;
-        const int above = *path ? climb(watches, &pair[1], path) : 0;
-        if (above < 0) return above;
-        before = height;
-    }
-    return -EAGAIN;
-}
-
-/* Follows a symbolic link to its end, which need not exist. Gives how many links that took. */
-static int follow_links(const char *path, char end[PATH_MAX]) {
-    enum { MOST_LINKS = 40 };
-    memcpy(end, path, strlen(path) + 1);
-    int links = 0;
-    for (; links < MOST_LINKS; links++) {
-        char target[PATH_MAX];
-        const ssize_t size = readlink(end, target, sizeof target);
-        if (size < 0 && errno != EINVAL && !is_absence(-errno)) return -errno;
-        if (size <= 0) break;
-        char *place = *target == '/' ? end : strrchr(end, '/') + 1;
-        if (size >= end + PATH_MAX - place) return -ENAMETOOLONG;
-        memcpy(place, target, (size_t)size);
-        place[size] = '\0';
-    }
-    return links;
-}
-
-/* Gives the change to the path itself, or 0, or -errno. */
 static int place_marks(loop_t *loop, struct watches *watches, struct watch *watch) {
-    int result = open_notifier(loop, watches);
-    if (result == 0) result = mark_holders(watches, &watch->holders[OF_PATH], watch->path);
-    if (result < 0) return result;
-    watch->lacks_directory = result > 0;
-
-    char end[PATH_MAX];
-    result = follow_links(watch->path, end);
-    if (result == 0) remove_holders(watches, watch, OF_LINK_END);
-    if (result > 0) result = mark_holders(watches, &watch->holders[OF_LINK_END], end);
-    if (result < 0) return result;
-
-    const bool existed = watch->file.placed;
-    result = loop__mark_place(&watches->notifier, &watch->file, watch->path);
-    if (result >= 0) return result ? LOOP_PATH_CREATED : 0;
-    if (!is_absence(result)) return result;
-    loop__mark_remove(&watches->notifier, &watch->file);
-    return existed ? LOOP_PATH_REMOVED : 0;
+    const int result = open_notifier(loop, watches);
+    return result < 0 ? result : loop__trail_place(&watches->notifier, &watch->trail);
 }
 
 /* ---- Taking news in ---- */
@@ -189,16 +97,19 @@ static void note_entry(struct watches *watches, struct watch *watch, int change,
     watch->news->end += 1 + size;
 }
 
+static bool is_named(struct loop__entry_name entry, const char *name) {
+    return strncmp(name, entry.text, entry.length) == 0 && name[entry.length] == '\0';
+}
+
 static void note(void *context, struct loop__mark *mark, int change, const char *name) {
     struct watches *watches = context;
     if (!mark) {
         rescan_all(watches);
         return;
     }
-    const struct holder *holder = mark->entry ? (struct holder *)mark : NULL;
-    struct watch *watch = holder ? holder->watch : LOOP__OWNER(mark, struct watch, file);
-    if (holder) {
-        if (name && strcmp(name, holder->name) != 0) return;
+    struct watch *watch = LOOP__OWNER(mark->owner, struct watch, trail);
+    if (mark->entry.text) {
+        if (name && !is_named(mark->entry, name)) return;
         watch->stirred = true;
     } else if (name) {
         note_entry(watches, watch, change, name);
@@ -293,7 +204,7 @@ static void on_readable(loop_t *loop, int fd, unsigned events, void *arg) {
     const int refusal = watches->watcher ? loop__watcher_refusal(loop, watches->watcher) : 0;
     if (refusal) fail_all(loop, watches, refusal);
     if (watches->watcher && loop__list_empty(&watches->ready)) {
-        loop__notifier_read(&watches->notifier, note, watches);
+        loop__notifier_read(&watches->notifier, (struct loop__listener){note, watches});
     }
     deliver(loop, watches);
 }
@@ -333,7 +244,7 @@ static void after_fork(loop_t *loop, struct loop__layer *layer) {
 static void destroy(loop_t *loop, struct loop__layer *layer) {
     struct watches *watches = (struct watches *)layer;
     close_notifier(loop, watches, false);
-    loop__deallocate(&loop->allocator, watches->notifier.buckets);
+    loop__table_free(&watches->notifier.audiences, &loop->allocator);
     loop__buffers_free(&watches->buffers);
 }
 
@@ -356,13 +267,18 @@ static struct watches *watches_of(loop_t *loop) {
 
 /* The watch must mean the same after a chdir. */
 static int make_absolute(char absolute[PATH_MAX], const char *path) {
-    char base[PATH_MAX] = "";
     if (!*path) return -ENOENT;
-    if (*path != '/' && !getcwd(base, sizeof base)) return errno == ERANGE ? -ENAMETOOLONG : -errno;
-    int length = snprintf(absolute, PATH_MAX, "%s%s%s", base, *base ? "/" : "", path);
-    if (length < 0 || length >= PATH_MAX) return -ENAMETOOLONG;
-    while (length > 1 && absolute[length - 1] == '/') absolute[--length] = '\0';
-    return length;
+    size_t length = 0;
+    if (*path != '/') {
+        if (!getcwd(absolute, PATH_MAX)) return errno == ERANGE ? -ENAMETOOLONG : -errno;
+        length = strlen(absolute);
+        absolute[length++] = '/';
+    }
+    const size_t more = strnlen(path, PATH_MAX);
+    if (length + more >= PATH_MAX) return -ENAMETOOLONG;
+    memcpy(absolute + length, path, more + 1);
+    for (length += more; length > 1 && absolute[length - 1] == '/';) absolute[--length] = '\0';
+    return (int)length;
 }
 
 loop_id loop_path_watch(loop_t *loop, const char *path, loop_path_fn *fn, void *arg) {
@@ -383,18 +299,14 @@ loop_id loop_path_watch(loop_t *loop, const char *path, loop_path_fn *fn, void *
     slot->object.layer_fn = (void (*)(void))fn;
     slot->watch = watch;
     watch->object = &slot->object;
-    for (struct holder *holder = watch->holders; holder < watch->holders + HOLDERS; holder++) {
-        holder->watch = watch;
-        holder->mark.entry = holder->name;
-    }
-    memcpy(watch->path, absolute, size);
+    watch->trail.path = memcpy(watch->path, absolute, size);
     loop__list_append(&watches->all, &watch->link);
     loop__list_init(&watch->ready_link);
     loop__set_active(loop, &slot->object, true);
 
     const loop_id id = loop__id_of(&slot->object);
     result = place_marks(loop, watches, watch);
-    if (result >= 0 && watch->lacks_directory) result = -ENOENT;
+    if (result >= 0 && watch->trail.lacks_directory) result = -ENOENT;
     if (result < 0) loop_cancel(loop, id);
     return result < 0 ? result : id;
 }

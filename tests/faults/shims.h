@@ -288,10 +288,8 @@ SHIM(rename, (const char *from, const char *to), (from, to), ENOSPC)
 SHIM(renameat, (int at, const char *from, int to_at, const char *to), (at, from, to_at, to), ENOSPC)
 SHIM(unlink, (const char *path), (path), EIO)
 SHIM(unlinkat, (int at, const char *path, int flags), (at, path, flags), EIO)
-SHIM_GIVING(-1, ssize_t, readlink, (const char *path, char *text, size_t size), (path, text, size),
-            ENOMEM, EIO)
 SHIM_GIVING(-1, ssize_t, readlinkat, (int at, const char *path, char *text, size_t size),
-            (at, path, text, size), ENOMEM)
+            (at, path, text, size), ENOMEM, EIO)
 SHIM_GIVING(NULL, char *, getcwd, (char *path, size_t size), (path, size), ENOMEM)
 SHIM_GIVING(NULL, char *, realpath, (const char *path, char *whole), (path, whole), ENOMEM)
 SHIM_GIVING(NULL, DIR *, fdopendir, (int fd), (fd), ENOMEM)

@@ -5,7 +5,7 @@
 /* wrap: close fcntl fcntl64 read write writev pipe pipe2 open open64 openat openat64 */
 /* wrap: pread pread64 pwrite pwrite64 stat stat64 lstat lstat64 fstat fstat64 fstatat fstatat64 */
 /* wrap: ftruncate ftruncate64 fsync faccessat chmod fchmod fchown mkdir rename renameat unlink */
-/* wrap: unlinkat readlink readlinkat getcwd realpath fdopendir readdir readdir64 */
+/* wrap: unlinkat readlinkat getcwd realpath fdopendir readdir readdir64 */
 /* wrap: socket socketpair bind listen accept4 connect setsockopt getsockopt getsockname */
 /* wrap: getpeername if_nametoindex recv send sendto recvmsg sendmsg recvmmsg sendmmsg */
 /* wrap: getaddrinfo freeaddrinfo getnameinfo waitid waitpid tcgetattr tcsetattr ioctl ttyname_r */

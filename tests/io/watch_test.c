@@ -333,6 +333,59 @@ static void an_old_watch_hears_nothing_of_those_that_come_and_go(void **state) {
     }
 }
 
+static void the_root_and_what_is_in_it_can_be_watched(void **state) {
+    int heard = 0;
+    assert_ok(chdir("/"));
+    assert_ok(loop_cancel(*state, loop_path_watch(*state, "/", count_change, &heard)));
+    assert_ok(loop_cancel(*state, loop_path_watch(*state, "/absent", count_change, &heard)));
+    watch(*state, scratch + 1);
+    assert_ok(chdir(scratch));
+    touch("f");
+    assert_hears(*state, "+f");
+}
+
+static void a_directory_that_is_moved_away_and_back_is_followed(void **state) {
+    assert_ok(mkdir("d", 0700));
+    watch(*state, "d/f");
+    assert_ok(rename("d", "dd"));
+    touch("dd/f");
+    assert_hears(*state, "");
+    assert_ok(rename("dd", "d"));
+    assert_hears(*state, "+.");
+}
+
+static void keep_change(loop_t *loop, int change, const char *name, void *last) {
+    *(int *)last = change;
+}
+
+static int64_t follow_a_link(loop_t *loop, void *arg) {
+    static int last;
+    last = 0;
+    const loop_id id = loop_path_watch(loop, "link", keep_change, &last);
+    if (id < 0) return id;
+    touch("d/f");
+    run_ready(loop);
+    assert_ok(unlink("d/f"));
+    assert_true(last == LOOP_PATH_CREATED || last == -ENOMEM);
+    return last;
+}
+
+static void a_link_is_followed_or_refused_without_memory(void **state) {
+    assert_ok(mkdir("d", 0700));
+    assert_ok(symlink("d/f", "link"));
+    sweep_allocation_failures((loop_options){0}, follow_a_link, NULL);
+}
+
+static void watches_outlive_the_first_on_their_directory(void **state) {
+    const loop_id first = watch(*state, "a"), whole = watch(*state, ".");
+    watch(*state, "b");
+    assert_ok(loop_cancel(*state, first));
+    assert_ok(loop_cancel(*state, whole));
+    touch("a");
+    touch("b");
+    assert_hears(*state, "+.");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCRATCH_TEST(a_file_is_followed_from_before_it_exists_until_after),
@@ -352,6 +405,10 @@ int main(void) {
         SCRATCH_TEST(each_of_many_watches_in_a_directory_hears_only_its_own),
         SCRATCH_TEST(an_absolute_link_is_followed_and_a_cycle_is_an_absent_file),
         SCRATCH_TEST(an_old_watch_hears_nothing_of_those_that_come_and_go),
+        SCRATCH_TEST(the_root_and_what_is_in_it_can_be_watched),
+        SCRATCH_TEST(a_directory_that_is_moved_away_and_back_is_followed),
+        SCRATCH_TEST(a_link_is_followed_or_refused_without_memory),
+        SCRATCH_TEST(watches_outlive_the_first_on_their_directory),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
