@@ -31,12 +31,11 @@ loop_future loop_sleep_until(loop_t *loop, loop_ns when) {
     const int result = loop__future_new(loop, &operation, NULL, &future);
     if (result < 0) return loop__failed(result);
 
-    future->data = loop__timer_new(loop, wake, future);
+    future->data = loop__timer_start(loop, when, wake, future);
     if (!future->data) {
         loop__future_free(loop, future);
         return loop__failed(-ENOMEM);
     }
-    loop__timer_set(loop, future->data, when);
     loop__set_active(loop, &future->object, true);
     return loop__handle_of(future);
 }

@@ -65,8 +65,8 @@ static void review(loop_t *loop, void *arg) {
 /* A virtual clock would jump to a review, so there the pool never forgets. */
 static bool plan_review(loop_t *loop, struct stacks *stacks) {
     if (stacks->review || loop->virtual_time) return true;
-    stacks->review = loop->closing ? NULL : loop__timer_new(loop, review, stacks);
-    if (stacks->review) loop__timer_set(loop, stacks->review, loop_now(loop) + REVIEW_PERIOD);
+    if (loop->closing) return false;
+    stacks->review = loop__timer_start(loop, loop_now(loop) + REVIEW_PERIOD, review, stacks);
     return stacks->review != NULL;
 }
 

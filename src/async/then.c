@@ -220,7 +220,8 @@ static LOOP__SLOW loop_future extend_any(loop_t *loop, loop_future future, void 
 static LOOP__FAST loop_future extend(loop_t *loop, loop_future future, void (*fn)(void), void *arg,
                                      loop__consumer_fn *consumer) {
     struct loop__future *step = loop && fn ? loop__untaken(loop, future) : NULL;
-    if (LOOP__UNLIKELY(!step || loop__is_settled(step) || loop->closing || !loop__has_slot(loop))) {
+    if (LOOP__UNLIKELY(!step || loop__is_settled(step) || loop->closing ||
+                       !loop__slot_at_hand(loop))) {
         return extend_any(loop, future, fn, arg, consumer);
     }
     const uint8_t tag = step->object.tag;

@@ -73,13 +73,13 @@ loop_future loop_timeout(loop_t *loop, loop_future future, loop_ns limit) {
         loop__interrupt(loop, inner);
         return future;
     }
-    struct loop__timer *timer = loop__timer_new(loop, expire, inner);
+    const loop_ns deadline = loop__deadline(loop_clock(loop), limit);
+    struct loop__timer *timer = loop__timer_start(loop, deadline, expire, inner);
     outer->source = inner->source;
     inner->context = outer;
     inner->object.arg = timer;
     loop__take(loop, inner, timer ? finish_in_time : finish_untimed);
     if (timer) {
-        loop__timer_set(loop, timer, loop__deadline(loop_clock(loop), limit));
         loop__set_active(loop, &outer->object, true);
     } else {
         loop__interrupt(loop, inner);
