@@ -1,8 +1,7 @@
 /* One future for many: all, all_settled, race and any.
  *
  * The members stay, with their results, until the last has ended. They are listed in order through
- * their args. A member's context is the join while it is pending, and afterwards only if its result
- * is the one that decided the outcome. */
+ * their args, and their context is the join. */
 #include "async/future.h"
 
 struct mode {
@@ -11,15 +10,25 @@ struct mode {
 };
 
 /* Bits of a join's object.state. */
-enum { DECIDED = 1, STARVED = 2 };
+enum { DECIDED = 1, STARVED = 2, HAS_CANCELLED = 4, CONCLUDED = 8 };
 
-/* Its object's arg is the first member. */
+/* Its object's arg is the first member, and its companion is the one whose result decided. */
 struct join {
     struct loop__object object;
     struct loop__future *future;
     int64_t *results;
-    size_t pending;
+    union {
+        size_t pending;  /* members and sweeps */
+        int64_t outcome; /* once concluded */
+    };
     struct loop__fan fan;
+};
+
+/* An interrupt on its way down a long list. Its object's arg is the join, and its companion is the
+ * next member. */
+struct sweep {
+    struct loop__object object;
+    struct loop__node node;
 };
 
 _Static_assert(sizeof(struct join) <= LOOP__SLOT_SIZE, "a join fits a slot");
@@ -28,15 +37,117 @@ static const struct mode *mode_of(const struct join *join) {
     return (const struct mode *)join->future->operation;
 }
 
-static void interrupt_members(loop_t *loop, struct loop__fan *fan) {
-    const struct join *join = LOOP__OWNER(fan, struct join, fan);
-    for (struct loop__future *member = join->object.arg; member; member = member->object.arg) {
+/* ---- The end ---- */
+
+/* Gives out a member's result, or sees to what nobody receives. */
+static void dismiss(loop_t *loop, struct join *join, struct loop__future *member) {
+    const struct mode *mode = mode_of(join);
+    const int64_t result = member->result;
+    join->future->object.state |= member->object.state & LOOP__LATE;
+    if (!mode->success_decides && !mode->failure_decides && join->outcome >= 0) {
+        join->outcome += result >= 0;
+    }
+    if (join->results) {
+        /* An entry that is no member has its result already. */
+        while (join->object.state & STARVED && *join->results != -EINPROGRESS) join->results++;
+        *join->results++ = result;
+    }
+
+    /* When all were asked for and the outcome is a success, the caller counts on its permits. */
+    const bool keeps_permit = join->outcome >= 0 && !mode->success_decides &&
+                              (member->object.state & LOOP__HOLDINGS) == LOOP__HOLDS_PERMIT;
+    const bool expects_failures = mode->success_decides && !mode->failure_decides;
+    if (join->results || &member->object == join->object.companion || keeps_permit ||
+        (result < 0 && (expects_failures || result == join->outcome))) {
+        loop__future_free(loop, member);
+    } else {
+        loop__future_discard(loop, member, "a member of a combinator");
+    }
+}
+
+static loop__consumer_fn go_on_dismissing;
+
+static void dismiss_members(loop_t *loop, struct join *join) {
+    struct loop__future *member = join->object.arg;
+    for (size_t count = 0; member && count < LOOP__SLICE; count++) {
+        join->object.arg = member->object.arg;
+        dismiss(loop, join, member);
+        member = join->object.arg;
+    }
+    if (member) {
+        member->node.run = go_on_dismissing;
+        loop__queue_task(loop, &member->node);
+        return;
+    }
+    loop__settle(loop, join->future, join->outcome);
+    loop__object_free(loop, &join->object);
+}
+
+static void go_on_dismissing(loop_t *loop, struct loop__node *node) {
+    dismiss_members(loop, loop__future_of(node)->context);
+}
+
+/* Gives the outcome. For all_settled, dismissing the members then counts up from 0. */
+static int64_t judge(struct join *join) {
+    if (!join->object.companion) {
+        if (join->object.state & STARVED) return -ENOMEM;
+        if (join->object.state & HAS_CANCELLED && join->future->object.state & LOOP__INTERRUPTED) {
+            return -ECANCELED;
+        }
+        if (!mode_of(join)->success_decides) return 0;
+        join->object.companion = join->object.arg;
+    }
+    const struct loop__future *decider = (struct loop__future *)join->object.companion;
+    if (!join->results) join->future->object.state |= decider->object.state & LOOP__HOLDINGS;
+    return decider->result;
+}
+
+static void conclude(loop_t *loop, struct join *join) {
+    if (loop__futures_in_use(loop)->giving_up) join->results = NULL;
+    join->outcome = judge(join);
+    join->object.state |= CONCLUDED;
+    dismiss_members(loop, join);
+}
+
+/* ---- Waiting ---- */
+
+static void go_on_interrupting(loop_t *loop, struct loop__node *node);
+
+/* Gives false if there is no memory. */
+static LOOP__SLOW bool leave_to_sweep(loop_t *loop, struct join *join,
+                                      struct loop__future *member) {
+    struct sweep *sweep = loop__object_new(loop, 0, join);
+    if (!sweep) return false;
+    sweep->object.companion = &member->object;
+    sweep->node.run = go_on_interrupting;
+    loop__queue_task(loop, &sweep->node);
+    join->pending++;
+    return true;
+}
+
+static void interrupt_from(loop_t *loop, struct join *join, struct loop__future *member) {
+    for (size_t count = 0; member; member = member->object.arg) {
+        if (count++ == LOOP__SLICE && leave_to_sweep(loop, join, member)) return;
         loop__interrupt(loop, member);
     }
 }
 
+static void go_on_interrupting(loop_t *loop, struct loop__node *node) {
+    struct sweep *sweep = LOOP__OWNER(node, struct sweep, node);
+    struct join *join = sweep->object.arg;
+    interrupt_from(loop, join, (struct loop__future *)sweep->object.companion);
+    loop__object_free(loop, &sweep->object);
+    if (--join->pending == 0) conclude(loop, join);
+}
+
+static void interrupt_members(loop_t *loop, struct loop__fan *fan) {
+    struct join *join = LOOP__OWNER(fan, struct join, fan);
+    interrupt_from(loop, join, join->object.arg);
+}
+
 static struct loop__future *interrupt(loop_t *loop, struct loop__future *future) {
-    loop__fan_out(loop, &((struct join *)future->data)->fan);
+    struct join *join = future->data;
+    if (!(join->object.state & (DECIDED | CONCLUDED))) loop__fan_out(loop, &join->fan);
     return NULL;
 }
 
@@ -50,81 +161,18 @@ static void describe(const loop_t *loop, const struct loop__future *future,
     }
 }
 
-/* ---- The end ---- */
-
-/* Gives the member whose result is the outcome, or else NULL and the outcome. */
-static struct loop__future *judge(const struct join *join, int64_t *outcome) {
-    const struct mode *mode = mode_of(join);
-    int64_t successes = 0;
-    bool cancelled = false;
-    for (struct loop__future *member = join->object.arg; member; member = member->object.arg) {
-        if (member->context) return member;
-        successes += member->result >= 0;
-        cancelled |= member->result == -ECANCELED;
-    }
-
-    if (join->object.state & STARVED) {
-        *outcome = -ENOMEM;
-    } else if (cancelled && join->future->object.state & LOOP__INTERRUPTED) {
-        *outcome = -ECANCELED;
-    } else if (mode->success_decides) {
-        return join->object.arg;
-    } else {
-        *outcome = mode->failure_decides ? 0 : successes;
-    }
-    return NULL;
-}
-
-static void finish(loop_t *loop, struct join *join) {
-    const struct mode *mode = mode_of(join);
-    struct loop__future *future = join->future;
-    struct loop__future *member = join->object.arg;
-    int64_t *results = loop__futures_of(loop)->giving_up ? NULL : join->results;
-    const bool has_gaps = join->object.state & STARVED;
-    int64_t outcome = 0;
-    const struct loop__future *decider = judge(join, &outcome);
-    loop__object_free(loop, &join->object);
-
-    if (decider) {
-        outcome = decider->result;
-        if (!results) future->object.state |= decider->object.state & LOOP__HOLDINGS;
-    }
-    for (const struct loop__future *each = member; each; each = each->object.arg) {
-        future->object.state |= each->object.state & LOOP__LATE;
-    }
-    loop__settle(loop, future, outcome);
-
-    /* When all were asked for and the outcome is a success, the caller counts on its permits. */
-    const bool keeps_permits = outcome >= 0 && !mode->success_decides;
-    const bool expects_failures = mode->success_decides && !mode->failure_decides;
-    for (struct loop__future *next = NULL; member; member = next) {
-        next = member->object.arg;
-        if (results) {
-            while (has_gaps && *results != -EINPROGRESS) results++; /* an entry that is no member */
-            *results++ = member->result;
-        }
-        const bool is_permit = (member->object.state & LOOP__HOLDINGS) == LOOP__HOLDS_PERMIT;
-        if (results || member == decider || (is_permit && keeps_permits) ||
-            (member->result < 0 && (expects_failures || member->result == outcome))) {
-            loop__future_free(loop, member);
-        } else {
-            loop__future_discard(loop, member, "a member of a combinator");
-        }
-    }
-}
-
 static void member_ended(loop_t *loop, struct loop__node *node) {
     struct loop__future *member = loop__future_of(node);
     struct join *join = member->context;
     const struct mode *mode = mode_of(join);
     const bool decides = member->result < 0 ? mode->failure_decides : mode->success_decides;
+    if (member->result == -ECANCELED) join->object.state |= HAS_CANCELLED;
     if (decides && !(join->object.state & DECIDED)) {
         join->object.state |= DECIDED;
+        join->object.companion = &member->object;
         interrupt_members(loop, &join->fan);
-    } else {
-        member->context = NULL;
     }
-    if (--join->pending == 0) finish(loop, join);
+    if (--join->pending == 0) conclude(loop, join);
 }
 
 /* ---- The start ---- */
@@ -175,20 +223,21 @@ static loop_future abandon(loop_t *loop, const loop_future *futures, size_t coun
 static loop_future combine(loop_t *loop, const struct mode *mode, const loop_future *futures,
                            size_t count, int64_t *results) {
     if (!loop || (count ? !futures : mode->success_decides)) return loop__failed(-EINVAL);
-    struct join *join = loop__reserved_slot(loop, NULL);
+    struct join *join = loop__reserved_slot(loop);
     struct loop__future *future = join ? loop__reserved_future(loop, &mode->operation, join) : NULL;
     if (!future) {
         if (join) loop__object_free(loop, &join->object);
         return abandon(loop, futures, count, results);
     }
 
+    join->object.companion = NULL;
     join->future = future;
     join->results = results;
     join->pending = 0;
     join->fan.spread = interrupt_members;
     enlist(loop, join, futures, count);
     if (join->object.state & STARVED) interrupt_members(loop, &join->fan);
-    if (join->pending == 0) finish(loop, join);
+    if (join->pending == 0) conclude(loop, join);
     return loop__handle_of(future);
 }
 

@@ -25,17 +25,16 @@ struct loop__futures *loop__futures_prepare(loop_t *loop) {
     return futures;
 }
 
-void *loop__reserved_slot(loop_t *loop, void *arg) {
+void *loop__reserved_slot(loop_t *loop) {
     struct loop__futures *futures = loop__futures_of(loop);
     if (LOOP__UNLIKELY(!futures)) futures = loop__futures_prepare(loop);
     if (LOOP__UNLIKELY(!futures)) return NULL;
 
-    struct loop__object *slot = loop__object_new(loop, 0, arg);
+    struct loop__object *slot = loop__object_new(loop, 0, NULL);
     if (LOOP__LIKELY(slot) || !futures->reserve) return slot;
     slot = futures->reserve;
     futures->reserve = slot->arg;
     futures->reserve_shortfall++;
-    slot->arg = arg;
     return slot;
 }
 

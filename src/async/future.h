@@ -83,6 +83,10 @@ struct loop__fan {
     struct loop__fan *next;
 };
 
+/* The most members of a combinator or group that one step sees to. Tasks do the rest, so that a
+ * great many do not hold up a turn. */
+enum { LOOP__SLICE = 1024 };
+
 /* The layer's state for one loop. */
 struct loop__futures {
     struct loop__layer layer;
@@ -149,10 +153,6 @@ static inline int64_t loop__resolve(const loop_t *loop, loop_id id, const struct
     return result == -ENOENT && id < 0 ? id : result;
 }
 
-static inline bool loop__has_slot(const loop_t *loop) {
-    return loop->page_at_hand && loop->page_at_hand->free;
-}
-
 static inline struct loop__future *loop__future_init(uint8_t tag, struct loop__object *slot,
                                                      const struct loop__operation *operation,
                                                      void *data) {
@@ -170,7 +170,7 @@ static inline struct loop__future *loop__future_init(uint8_t tag, struct loop__o
 static LOOP__FAST bool loop__future_at_hand(const loop_t *loop) {
     const struct loop__futures *futures = loop ? loop__futures_of(loop) : NULL;
     return LOOP__LIKELY(futures && !futures->reserve_shortfall && !futures->refusing &&
-                        !loop->closing && loop__has_slot(loop));
+                        !loop->closing && loop__slot_at_hand(loop));
 }
 
 /* Makes a pending future, where the state and a slot are known to be there. */
@@ -329,15 +329,15 @@ static inline void loop__take(loop_t *loop, struct loop__future *future,
 }
 
 /* Gives a private slot, from the reserve if need be, even within loop_free. It can be NULL. */
-void *loop__reserved_slot(loop_t *loop, void *arg);
+void *loop__reserved_slot(loop_t *loop);
 
 /* Makes a future in such a slot, or gives NULL. */
 static LOOP__FAST struct loop__future *
 loop__reserved_future(loop_t *loop, const struct loop__operation *operation, void *data) {
-    if (loop__futures_of(loop) && loop__has_slot(loop)) {
+    if (loop__futures_of(loop) && loop__slot_at_hand(loop)) {
         return loop__future_from_hand(loop, operation, data);
     }
-    struct loop__object *slot = loop__reserved_slot(loop, NULL);
+    struct loop__object *slot = loop__reserved_slot(loop);
     return slot ? loop__future_init(loop__futures_in_use(loop)->tag, slot, operation, data) : NULL;
 }
 
