@@ -6,6 +6,7 @@ import { main, measure } from "../harness/bench.mjs";
 const SPAWNS = 20000;
 const YIELDS = 100000;
 const WAITS = 20000;
+const STEPS = 20000;
 const SLEEPS = 10;
 
 /** Times a round that gives how many operations it did, which must be that many.
@@ -50,6 +51,34 @@ function withTimeout(promise, milliseconds) {
             resolve(value);
         }, reject);
     });
+}
+
+/** The last one's resolver. */
+let settler = (/** @type {number} */ _) => {};
+const keepLastSettler = (/** @type {typeof settler} */ it) => void (settler = it);
+
+/** Times batches of that many pending promises, each of which is awaited before the next.
+ * @param {number} size
+ * @param {(promises: Promise<number>[], settlers: (typeof settler)[]) => unknown} batch */
+function measureBatches(size, batch) {
+    const promises = new Array(size);
+    const settlers = new Array(size);
+    return measureChecked(STEPS, async () => {
+        let done = 0;
+        for (; done < STEPS; done += size) {
+            for (let i = 0; i < size; i++) {
+                promises[i] = new Promise(keepLastSettler);
+                settlers[i] = settler;
+            }
+            await batch(promises, settlers);
+        }
+        return done;
+    });
+}
+
+/** @param {(typeof settler)[]} settlers */
+function settleAll(settlers) {
+    for (let i = 0; i < settlers.length; i++) settlers[i](1);
 }
 
 await main({
@@ -103,6 +132,63 @@ await main({
             const all = Promise.all(promises);
             for (const settle of settlers) settle(1);
             return (await all).reduce((sum, value) => sum + value);
+        }),
+
+    callback: async (size) => {
+        let calls = 0;
+        const count = (/** @type {number} */ value) => void (calls += value);
+        await measureBatches(size, (promises, settlers) => {
+            for (let i = 0; i < size; i++) promises[i].then(count);
+            settleAll(settlers);
+        });
+        strictEqual(calls > 0 && calls % STEPS, 0);
+    },
+
+    // A promise that nobody waits for needs no call.
+    detach: (size) => measureBatches(size, (_, settlers) => settleAll(settlers)),
+
+    // The losers are left pending, where libloop interrupts them.
+    any: (size) =>
+        measureBatches(size, (promises, settlers) => {
+            const any = Promise.any(promises);
+            settlers[size >> 1](1);
+            return any;
+        }),
+
+    all_settled: (size) =>
+        measureBatches(size, (promises, settlers) => {
+            const all = Promise.allSettled(promises);
+            settleAll(settlers);
+            return all;
+        }),
+
+    // Any number may await one promise. The last to come settles it.
+    share: (size) =>
+        measureChecked(STEPS, async () => {
+            let source = Promise.resolve(0);
+            let sharers = 0;
+            let done = 0;
+            const keepSharing = async () => {
+                for (let left = STEPS / size; left > 0; left--, done++) {
+                    if (sharers++ === 0) source = new Promise(keepLastSettler);
+                    if (sharers === size) settler((sharers = 0));
+                    await source;
+                }
+            };
+            await Promise.all(Array.from({ length: size }, keepSharing));
+            return done;
+        }),
+
+    // Nothing interrupts an async function, so clean-up is an ordinary call.
+    shield: (size) =>
+        measureChecked(size, async () => {
+            const cleanUp = async () => {
+                await null;
+                return 1;
+            };
+            let done = 0;
+            while (done < size) done += await cleanUp();
+            return done;
         }),
 
     await_promise: (size) =>

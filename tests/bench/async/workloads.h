@@ -5,7 +5,7 @@
 #include "bench.h"
 
 /* What a round does in all, however many coroutines share it. */
-enum { SPAWNS = 20000, YIELDS = 100000, WAITS = 20000 };
+enum { SPAWNS = 20000, YIELDS = 100000, WAITS = 20000, STEPS = 20000, KERNEL_WAITS = 1000 };
 
 /* How often each coroutine sleeps in a round. */
 enum { SLEEPS = 10 };

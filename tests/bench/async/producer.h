@@ -1,0 +1,38 @@
+/* Another thread, which spins until it is asked for a batch of results. */
+#ifndef ASYNC_PRODUCER_H
+#define ASYNC_PRODUCER_H
+
+#include "workloads.h"
+
+#include <pthread.h>
+
+/* It runs on that thread. */
+static void produce(size_t count);
+
+static struct __attribute__((aligned(128))) { size_t count; } asked;
+
+static inline void ask_producer(size_t count) {
+    __atomic_store_n(&asked.count, count, __ATOMIC_RELEASE);
+}
+
+static void *keep_producing(void *arg) {
+    bench_use_other_cpu();
+    for (;;) {
+        if (!__atomic_load_n(&asked.count, __ATOMIC_RELAXED)) continue;
+        produce(__atomic_exchange_n(&asked.count, 0, __ATOMIC_ACQUIRE));
+    }
+    return arg;
+}
+
+/* It ends with the process. */
+static inline void start_producer(void) {
+    pthread_t thread;
+    BENCH_CHECK(pthread_create(&thread, NULL, keep_producing, NULL) == 0);
+}
+
+/* In a round. Each takes a wake-up. */
+static inline size_t producer_batches(size_t size) {
+    return size < STEPS / KERNEL_WAITS ? KERNEL_WAITS : STEPS / size;
+}
+
+#endif
