@@ -6,12 +6,16 @@
 
 enum { LOOP__SERVICE_SIZE = 64, LOOP__MOST_ADDRESSES = 32 };
 
+#define LOOP__UNIX_PREFIX "unix:"
+
+enum { LOOP__PATH_OFFSET = offsetof(struct sockaddr_un, sun_path) };
+
 enum loop__host { LOOP__LITERAL_HOST, LOOP__ANY_HOST, LOOP__LOCAL_HOST, LOOP__NAMED_HOST };
 
 /* An address as it was written. */
 struct loop__target {
     enum loop__host host;
-    loop_address literal;             /* without its port */
+    loop_address literal;             /* without its port, and of no family for any other host */
     char name[LOOP_NAME_SIZE];        /* of a named host */
     char service[LOOP__SERVICE_SIZE]; /* empty once the port is known */
     uint16_t port;
@@ -19,18 +23,14 @@ struct loop__target {
 
 /* ---- address.c ---- */
 
-int loop__target_parse(struct loop__target *target, const char *text, bool needs_port);
-
-static inline bool loop__needs_resolver(const struct loop__target *target) {
-    return target->host == LOOP__NAMED_HOST || target->service[0];
-}
-
-/* Stores the addresses of a host that is not named, and gives how many: 1 or 2. */
-size_t loop__target_expand(const struct loop__target *target, loop_address *addresses,
-                           size_t capacity);
-
 /* Makes an address of either family from its bytes, or from zeros if they are NULL. */
 void loop__address_make(loop_address *address, int family, const void *host, uint16_t port);
+
+/* Of an address of either family. */
+static inline uint16_t loop__address_port(const loop_address *address) {
+    return ntohs(address->any.sa_family == AF_INET ? address->ipv4.sin_port
+                                                   : address->ipv6.sin6_port);
+}
 
 void loop__address_set_port(loop_address *address, uint16_t port);
 
@@ -44,11 +44,23 @@ static inline bool loop__is_local(const loop_address *address) {
     return address->any.sa_family == AF_UNIX;
 }
 
-/* Gives an interface's index, from its name or its number, or -ENODEV. */
-int loop__interface_index(const char *name);
-
 /* Copies text that must fit, and gives its length or -EMSGSIZE. */
 int loop__copy_text(char *buffer, size_t size, const char *text);
+
+/* ---- target.c ---- */
+
+int loop__target_parse(struct loop__target *target, const char *text, bool needs_port);
+
+static inline bool loop__needs_resolver(const struct loop__target *target) {
+    return target->host == LOOP__NAMED_HOST || target->service[0];
+}
+
+/* Stores the addresses of a host that is not named, and gives how many: 1 or 2. */
+size_t loop__target_expand(const struct loop__target *target, loop_address *addresses,
+                           size_t capacity);
+
+/* Gives an interface's index, from its name or its number, or -ENODEV. */
+int loop__interface_index(const char *name);
 
 /* ---- resolver.c: these may block, and any thread may call them ---- */
 

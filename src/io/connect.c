@@ -46,9 +46,12 @@ static bool end_if_inherited(loop_t *loop, struct race *race) {
     return true;
 }
 
-static void win(loop_t *loop, struct race *race, int fd) {
+static loop_id open_stream(loop_t *loop, const struct race *race, int fd) {
     const uint32_t flags = LOOP__SOCKET | (loop__is_local(race->dial.addresses) ? LOOP__LOCAL : 0);
-    const loop_id stream = loop__stream_open(loop, fd, flags);
+    return loop__stream_open(loop, fd, flags);
+}
+
+static void win(loop_t *loop, struct race *race, int fd, loop_id stream) {
     if (stream < 0) close(fd);
     loop__dial_end(loop, &race->dial, stream);
 }
@@ -56,34 +59,39 @@ static void win(loop_t *loop, struct race *race, int fd) {
 /* ---- One attempt ---- */
 
 /* After a plain close, TIME_WAIT would keep the port from the server that is expected there. */
-static int refuse_itself(int fd) {
-    if (!loop__meets_itself(fd)) return 0;
+static int refuse_itself(int fd, const loop_address *peer) {
+    if (!loop__meets_itself(fd, peer)) return 0;
     loop__reset_on_close(fd);
     return -ECONNREFUSED;
 }
 
-static int outcome_of(int fd) {
+static int error_of(int fd) {
     int error = 0;
     socklen_t size = sizeof error;
     if (getsockopt(fd, SOL_SOCKET, SO_ERROR, &error, &size) < 0) return -errno;
-    return error ? -error : refuse_itself(fd);
+    return -error;
 }
 
 static void attempt_ended(loop_t *loop, int fd, unsigned events, void *arg) {
-    (void)events;
     struct race *race = arg;
     if (end_if_inherited(loop, race)) return;
     size_t index = 0;
     while (!race->attempts[index] || race->attempts[index]->fd != fd) index++;
 
     int result = loop__watcher_refusal(loop, race->attempts[index]);
-    if (result == 0) result = outcome_of(fd);
-    withdraw(loop, race, index);
+    if (result == 0 && events != LOOP_WRITE) result = error_of(fd);
+    if (result == 0) result = refuse_itself(fd, &race->dial.addresses[index]);
     if (result == 0) {
-        win(loop, race, fd);
+        /* It will soon be read, so the descriptor need not leave the kernel's set and come back. */
+        const loop_id stream = open_stream(loop, race, fd);
+        struct loop__stream *found = NULL;
+        if (loop__stream_find(loop, stream, &found) == 0) {
+            loop__watcher_set(loop, found->watcher, LOOP_READ);
+        }
+        win(loop, race, withdraw(loop, race, index), stream);
         return;
     }
-    close(fd);
+    close(withdraw(loop, race, index));
     loop__dial_note(&race->dial, result);
     advance(loop, race);
 }
@@ -95,7 +103,7 @@ static int attempt(loop_t *loop, struct race *race, size_t index) {
     if (fd < 0) return fd;
     int result = loop__is_local(address) ? 0 : loop__set_option(fd, IPPROTO_TCP, TCP_NODELAY, true);
     if (result == 0 && connect(fd, &address->any, address->size) < 0) result = -errno;
-    if (result == 0 && !loop__is_local(address)) result = refuse_itself(fd);
+    if (result == 0 && !loop__is_local(address)) result = refuse_itself(fd, address);
     if (result == 0) return fd;
 
     /* After a signal, the attempt goes on all the same. */
@@ -138,7 +146,7 @@ static void advance(loop_t *loop, struct race *race) {
     while (race->next < race->dial.count) {
         const int result = attempt(loop, race, race->next++);
         if (result >= 0) {
-            win(loop, race, result);
+            win(loop, race, result, open_stream(loop, race, result));
         } else if (result == -EINPROGRESS) {
             if (race->next < race->dial.count) advance_after(loop, race, ATTEMPT_DELAY);
         } else if (result == -EAGAIN && loop__is_local(race->dial.addresses)) {

@@ -9,9 +9,10 @@ bool loop__is_out_of_reach(int error) {
 }
 
 /* The peer is not always the address that was asked for: a wildcard stands for loopback. */
-bool loop__meets_itself(int fd) {
+bool loop__meets_itself(int fd, const loop_address *asked) {
     loop_address own = {.size = sizeof own.local}, peer = own;
-    return getsockname(fd, &own.any, &own.size) == 0 && !loop__is_local(&own) &&
+    return getsockname(fd, &own.any, &own.size) == 0 &&
+           loop__address_port(&own) == loop__address_port(asked) &&
            getpeername(fd, &peer.any, &peer.size) == 0 && loop_address_equal(&own, &peer);
 }
 

@@ -36,7 +36,7 @@ bool loop__is_out_of_reach(int error);
 
 /* If nobody has a local port, the kernel may pick it as the source, and so connect a socket to
  * itself. */
-bool loop__meets_itself(int fd);
+bool loop__meets_itself(int fd, const loop_address *asked);
 
 /* Records why an address failed. */
 void loop__dial_note(struct loop__dial *dial, int error);

@@ -23,7 +23,7 @@ static int describe(loop_t *loop, loop_id socket, bool peer, char *buffer, size_
 
     /* Systems disagree on the size of a Unix address that has no name, or fills its struct. */
     if (address.size == 0 || address.any.sa_family == AF_UNSPEC) {
-        address = (loop_address){.size = offsetof(struct sockaddr_un, sun_path)};
+        address = (loop_address){.size = LOOP__PATH_OFFSET};
         address.any.sa_family = AF_UNIX;
     }
     if (address.size > sizeof address.local) address.size = sizeof address.local;

@@ -17,7 +17,7 @@ static loop_id open_to(loop_t *loop, const struct request *request, const loop_a
 /* While a socket that has met itself holds the peer's port, a second must be given another. */
 static loop_id attempt(loop_t *loop, const struct request *request, const loop_address *peer) {
     const loop_id first = open_to(loop, request, peer);
-    if (first < 0 || !loop__meets_itself(loop_socket_fd(loop, first))) return first;
+    if (first < 0 || !loop__meets_itself(loop_socket_fd(loop, first), peer)) return first;
     const loop_id second = open_to(loop, request, peer);
     loop_cancel(loop, first);
     return second;

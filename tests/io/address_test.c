@@ -12,7 +12,6 @@ static void addresses_are_read_and_written_in_their_plain_form(void **state) {
         {"[::1]:443", "[::1]:443"},
         {"[2001:DB8:0:0::1]:1", "[2001:db8::1]:1"},
         {"[::ffff:192.0.2.1]:80", "192.0.2.1:80"},
-        {"[fe80::1%999999]:80", "[fe80::1%999999]:80"},
         {":8080", "127.0.0.1:8080"},
         {"*:8080", "127.0.0.1:8080"},
         {"localhost:1", "127.0.0.1:1"},
@@ -62,6 +61,7 @@ static void a_bad_address_gives_its_cause(void **state) {
         {":+80", LOOP_EPORT},
         {":80 ", LOOP_EPORT},
         {"[fe80::1%no-such]:80", ENODEV},
+        {"[fe80::1%999999]:80", ENODEV},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         loop_address address;
@@ -165,8 +165,15 @@ static void any_text_is_refused_or_survives_being_written(void **state) {
     assert_at_least(accepted, 10);
 }
 
+static void a_zone_whose_interface_has_gone_is_written_as_its_number(void **state) {
+    loop_address address = parsed("[fe80::1]:80");
+    address.ipv6.sin6_scope_id = 999999;
+    assert_string_equal(text_of(&address), "[fe80::1%999999]:80");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        LOOPLESS_TEST(a_zone_whose_interface_has_gone_is_written_as_its_number),
         ASYNC_TEST(addresses_are_read_and_written_in_their_plain_form),
         ASYNC_TEST(a_bad_address_gives_its_cause),
         ASYNC_TEST(calls_that_cannot_wait_refuse_a_name),
