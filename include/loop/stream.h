@@ -84,8 +84,9 @@ LOOP_API int loop_stream_set_limits(loop_t *loop, loop_id stream, const loop_str
 /* ---- Reading by future ----
  *
  * A stream has one reader at a time; a second gets -EBUSY. A read that fails or is interrupted has
- * consumed nothing. Closing or cancelling the stream ends it with -ECANCELED. Each gives 0 at the
- * end of input, which leaves writing open. An empty buffer is -EINVAL. */
+ * consumed nothing, though it may have written to the buffer. Closing or cancelling the stream ends
+ * it with -ECANCELED. Each gives 0 at the end of input, which leaves writing open. An empty buffer
+ * is -EINVAL. */
 
 /* Gives the number of bytes read, from 1 to size. */
 LOOP_FUTURE_API loop_future loop_read(loop_t *loop, loop_id stream, void *buffer, size_t size);
@@ -132,9 +133,9 @@ LOOP_API int loop_read_stop(loop_t *loop, loop_id stream);
 /* ---- Writing ----
  *
  * A write takes all of its bytes, copying what cannot be sent, so the buffer is free when it
- * returns. Small writes leave together before the loop next waits. It gives 0, or the stream's
- * error, -EPIPE after loop_shutdown, or -EBUSY during loop_file_send. Running out of memory fails
- * the stream, so that what the peer gets never has a hole in it. */
+ * returns. Small writes leave together before the loop next sleeps or returns. It gives 0, or the
+ * stream's error, -EPIPE after loop_shutdown, or -EBUSY during loop_file_send. Running out of
+ * memory fails the stream, so that what the peer gets never has a hole in it. */
 
 LOOP_API int loop_write(loop_t *loop, loop_id stream, const void *data, size_t size);
 LOOP_API int loop_writev(loop_t *loop, loop_id stream, const struct iovec *pieces, size_t count);

@@ -41,6 +41,18 @@ static void give(struct loop__buffers *pool, struct loop__buffer *buffer) {
     pool->spare_bytes += buffer->capacity;
 }
 
+/* An allocator can usually lengthen a large block without copying it, which would hold the loop up.
+ */
+static char *extend(const struct loop__buffers *pool, struct loop__buffer **buffer, size_t more) {
+    const size_t capacity = (*buffer)->end + more;
+    struct loop__buffer *longer =
+        pool->allocator->resize(pool->allocator->context, *buffer, sizeof *longer + capacity);
+    if (!longer) return NULL;
+    longer->capacity = capacity;
+    *buffer = longer;
+    return longer->bytes + longer->end;
+}
+
 /* Bytes are moved only when as many have been consumed, or to a buffer with room for as many
  * again besides `more`, so each is moved a bounded number of times on average. */
 char *loop__buffer_reserve(struct loop__buffers *pool, struct loop__buffer **buffer, size_t more) {
@@ -50,6 +62,7 @@ char *loop__buffer_reserve(struct loop__buffers *pool, struct loop__buffer **buf
 
     const size_t size = loop__buffer_size(old);
     if (more > SIZE_MAX / 4 || size > SIZE_MAX / 4) return NULL;
+    if (old && size > LARGEST_KEPT && old->start < size) return extend(pool, buffer, size + more);
     const bool slides = old && old->start >= size && old->capacity - size >= more;
     struct loop__buffer *roomy = slides ? old : take(pool, 2 * size + more);
     if (!roomy) return NULL;
@@ -72,10 +85,8 @@ bool loop__buffer_append(struct loop__buffers *pool, struct loop__buffer **buffe
     return true;
 }
 
-void loop__buffer_consume(struct loop__buffers *pool, struct loop__buffer **buffer, size_t size) {
-    (*buffer)->start += size;
-    if ((*buffer)->start < (*buffer)->end) return;
-    give(pool, *buffer);
+void loop__buffer_clear(struct loop__buffers *pool, struct loop__buffer **buffer) {
+    if (*buffer) give(pool, *buffer);
     *buffer = NULL;
 }
 

@@ -39,11 +39,13 @@ char *loop__buffer_reserve(struct loop__buffers *pool, struct loop__buffer **buf
 bool loop__buffer_append(struct loop__buffers *pool, struct loop__buffer **buffer, const void *data,
                          size_t size);
 
-/* Drops bytes from the front, and the buffer itself if none are left. */
-void loop__buffer_consume(struct loop__buffers *pool, struct loop__buffer **buffer, size_t size);
+void loop__buffer_clear(struct loop__buffers *pool, struct loop__buffer **buffer);
 
-static inline void loop__buffer_clear(struct loop__buffers *pool, struct loop__buffer **buffer) {
-    if (*buffer) loop__buffer_consume(pool, buffer, loop__buffer_size(*buffer));
+/* Drops bytes from the front, and the buffer itself if none are left. */
+static inline void loop__buffer_consume(struct loop__buffers *pool, struct loop__buffer **buffer,
+                                        size_t size) {
+    (*buffer)->start += size;
+    if ((*buffer)->start >= (*buffer)->end) loop__buffer_clear(pool, buffer);
 }
 
 void loop__buffers_free(struct loop__buffers *pool);

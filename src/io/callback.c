@@ -1,9 +1,6 @@
 /* Reading a stream by callback. */
 #include "io/stream.h"
 
-/* How much more is read at a time while the callback leaves some input unconsumed. */
-enum { TOP_UP = 16 << 10 };
-
 /* Input on its way through the callback. The stream does not hold it meanwhile, so the callback can
  * close the stream and still use its data. */
 struct delivery {
@@ -24,7 +21,7 @@ static struct delivery fetch(loop_t *loop, struct loop__stream *stream) {
 
     const size_t before = loop__buffer_size(stream->input);
     const bool unseen = stream->flags & LOOP__UNSEEN;
-    if (!unseen && !ended && loop__receive_more(loop, stream, TOP_UP) < 0) {
+    if (!unseen && !ended && loop__receive_more(loop, stream) < 0) {
         loop__stream_break(loop, stream, -ENOMEM);
     }
     struct loop__buffer *held = stream->input;

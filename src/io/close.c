@@ -1,5 +1,6 @@
 /* The ends of a stream: a close that loses nothing, and an abort that hides nothing. */
 #include "async/waiter.h"
+#include "io/report.h"
 #include "io/stream.h"
 #include "io/system.h"
 
@@ -10,14 +11,8 @@
 #define TICK (500 * LOOP_MS)
 enum { MOST_TICKS_WITHOUT_PROGRESS = 60 };
 
-/* Has the error handler told, from the loop. */
-static void report_loss(loop_t *loop, int error) {
-    static const struct loop__operation operation = {.name = "closing a stream"};
-    struct loop__future *future = loop__reserved_future(loop, &operation, NULL);
-    if (!future) return;
-    loop__settle(loop, future, error);
-    loop__take(loop, future, loop__consume_detached);
-}
+static const struct loop__operation closing = {.name = "closing a stream",
+                                               .interrupt = loop__waiter_interrupt};
 
 /* A peer may leave or stall as it likes, which is no fault of the program's. But a borrowed socket
  * is usually standard output, whose reader cannot tell that it was cut short. */
@@ -45,7 +40,9 @@ static void finish(loop_t *loop, struct loop__stream *stream, int outcome, bool 
         lost = stream->flags & LOOP__WROTE;
     }
 
-    if (lost && loop__list_empty(&closers) && is_news(stream, outcome)) report_loss(loop, outcome);
+    if (lost && loop__list_empty(&closers) && is_news(stream, outcome)) {
+        loop__report_later(loop, outcome, &closing);
+    }
     loop__waiters_settle(loop, &closers, outcome);
 }
 
@@ -60,27 +57,24 @@ void loop__stream_abort(loop_t *loop, struct loop__stream *stream) {
 
 /* ---- Lingering ---- */
 
-static bool must_linger(const struct loop__stream *stream) {
-    return (stream->flags & (LOOP__SOCKET | LOOP__SHARED | LOOP__INPUT_ENDED)) == LOOP__SOCKET;
-}
-
 static void discard_input(loop_t *loop, struct loop__stream *stream) {
     char scrap[16384];
     if (loop__receive(loop, stream, scrap, sizeof scrap) > 0) stream->extra->heard = true;
 }
 
-void loop__close_step(loop_t *loop, struct loop__stream *stream, unsigned events) {
+bool loop__close_step(loop_t *loop, struct loop__stream *stream, unsigned events) {
     if (stream->output && (events & LOOP_WRITE || !(stream->flags & LOOP__BLOCKED))) {
         loop__send_output(loop, stream, NULL, 0);
     }
-    if (events & LOOP_READ && must_linger(stream)) discard_input(loop, stream);
+    if (events & LOOP_READ && loop__must_linger(stream)) discard_input(loop, stream);
 
-    if (stream->error || !(stream->output || must_linger(stream))) {
+    if (stream->error || !(stream->output || loop__must_linger(stream))) {
         finish_and_free(loop, stream, stream->error);
-        return;
+        return false;
     }
-    if (!must_linger(stream)) loop__watcher_set(loop, stream->watcher, LOOP_WRITE);
+    if (!loop__must_linger(stream)) loop__watcher_set(loop, stream->watcher, LOOP_WRITE);
     loop__stream_update(loop, stream);
+    return true;
 }
 
 /* A Unix socket's peer has whatever the kernel has taken. */
@@ -141,7 +135,8 @@ int loop__stream_close(loop_t *loop, struct loop__stream *stream) {
     if (shuts) stream->flags |= LOOP__SHUTTING;
     if (shuts || stream->output) loop__send_output(loop, stream, NULL, 0);
     const bool waits =
-        !stream->error && (stream->output || (must_linger(stream) && !has_nothing_to_lose(stream)));
+        !stream->error &&
+        (stream->output || (loop__must_linger(stream) && !has_nothing_to_lose(stream)));
     if (waits && stream->flags & LOOP__SOCKET && !start_ticking(loop, stream)) {
         /* Few callers check a close, and most free what the callback uses. So it ends anyway. */
         finish(loop, stream, -ENOMEM, stream->output != NULL);
@@ -172,14 +167,12 @@ int loop_close(loop_t *loop, loop_id stream) {
 
 /* The close goes ahead even if it cannot be waited for. */
 loop_future loop_close_wait(loop_t *loop, loop_id stream) {
-    static const struct loop__operation operation = {.name = "closing a stream",
-                                                     .interrupt = loop__waiter_interrupt};
     struct loop__stream *found = NULL;
     const int state = loop__stream_find(loop, stream, &found);
     if (state < 0 && (stream < 0 || state != -EBADF)) return loop__failed(state);
 
     struct loop__future *future = NULL;
-    int result = loop__future_new(loop, &operation, NULL, &future);
+    int result = loop__future_new(loop, &closing, NULL, &future);
     if (result == 0 && !loop__stream_extend(loop, found)) {
         loop__settle(loop, future, -ENOMEM);
     } else if (result == 0) {

@@ -48,13 +48,21 @@ size_t loop__receive(loop_t *loop, struct loop__stream *stream, void *buffer, si
     return 0;
 }
 
-int loop__receive_more(loop_t *loop, struct loop__stream *stream, size_t room) {
+/* The room follows what the peer sends, so a busy stream makes few calls and a quiet one holds
+ * little. */
+int loop__receive_more(loop_t *loop, struct loop__stream *stream) {
+    enum { MOST_DOUBLINGS = 3 };
     struct loop__buffers *pool = loop__buffers_of(loop);
+    const size_t room = (size_t)LOOP__LEAST_READ_AHEAD << stream->read_ahead;
     char *end = loop__buffer_reserve(pool, &stream->input, room);
     if (!end) return -ENOMEM;
     struct loop__buffer *input = stream->input;
-    input->end += loop__receive(loop, stream, end, input->capacity - input->end);
+    const size_t count = loop__receive(loop, stream, end, input->capacity - input->end);
+    input->end += count;
     loop__buffer_consume(pool, &stream->input, 0);
+
+    if (count >= room && stream->read_ahead < MOST_DOUBLINGS) stream->read_ahead++;
+    if (count > 0 && count < room / 4 && stream->read_ahead > 0) stream->read_ahead--;
     return 0;
 }
 

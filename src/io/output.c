@@ -18,6 +18,8 @@ struct outgoing {
     size_t count;
     size_t skip;  /* of the first piece */
     size_t taken; /* of all the pieces */
+    struct loop__sigpipe_guard *guard;
+    bool guarded;
 };
 
 /* Gives the number of pieces. */
@@ -54,9 +56,21 @@ static void advance(loop_t *loop, struct loop__stream *stream, struct outgoing *
     }
 }
 
+static ssize_t write_pipe(struct loop__stream *stream, struct outgoing *out,
+                          const struct iovec *list, int count) {
+    if (!(stream->flags & LOOP__NEEDS_GUARD)) {
+        const ssize_t sent = loop__write_quietly(stream->watcher->fd, list, count);
+        if (sent >= 0 || errno == EAGAIN || errno == EINTR || errno == EPIPE) return sent;
+        stream->flags |= LOOP__NEEDS_GUARD;
+    }
+    if (!out->guarded) loop__sigpipe_block(out->guard);
+    out->guarded = true;
+    return writev(stream->watcher->fd, list, count);
+}
+
 /* Each return after a system call is mispredicted, so this is part of its caller's frame. */
 static LOOP__FAST ssize_t write_once(loop_t *loop, struct loop__stream *stream,
-                                     const struct outgoing *out, size_t *offered) {
+                                     struct outgoing *out, size_t *offered) {
     const int fd = stream->watcher->fd;
     const bool careful = stream->flags & LOOP__MAY_BLOCK;
     if (careful && !loop__is_ready(fd, POLLOUT)) {
@@ -73,6 +87,7 @@ static LOOP__FAST ssize_t write_once(loop_t *loop, struct loop__stream *stream,
         *offered = list[0].iov_len;
         return loop__send_with_fds(loop, stream, offered);
     }
+    if (stream->flags & LOOP__PIPE) return write_pipe(stream, out, list, count);
     if (!(stream->flags & LOOP__SOCKET)) return writev(fd, list, count);
 
     /* The last bytes wait for the shutdown that follows them, and share its segment. */
@@ -125,12 +140,11 @@ static LOOP__SLOW void tell_waiters(loop_t *loop, const struct loop__stream *str
 
 size_t loop__send_output(loop_t *loop, struct loop__stream *stream, const struct iovec *pieces,
                          size_t count) {
-    struct outgoing out = {.queue = &stream->output, .pieces = pieces, .count = count};
-    const bool is_pipe = stream->flags & LOOP__PIPE;
     struct loop__sigpipe_guard guard;
-    if (is_pipe) loop__sigpipe_block(&guard);
+    struct outgoing out = {
+        .queue = &stream->output, .pieces = pieces, .count = count, .guard = &guard};
     const int result = write_all(loop, stream, &out);
-    if (is_pipe) loop__sigpipe_unblock(&guard, result < 0);
+    if (out.guarded) loop__sigpipe_unblock(&guard, result < 0);
 
     loop__stream_unset(stream, LOOP__BLOCKED);
     if (result == -EAGAIN) stream->flags |= LOOP__BLOCKED;

@@ -1,13 +1,13 @@
 /* Reading a stream by future.
  *
- * Input gathers in the stream, and is copied out only when the read is complete, which is why an
- * interrupt loses nothing. */
+ * Input gathers in the stream, and is consumed only when the read is complete, which is why an
+ * interrupt loses nothing. A long read gathers in place, in the caller's buffer. The stream then
+ * only keeps room for it, so that giving it back cannot fail. */
 #include "io/stream.h"
 
 #include <string.h>
 
-/* A smaller buffer is filled by way of the stream's, so one system call serves several reads. */
-enum { READ_AHEAD = 4096, LARGEST_STEP = 1 << 20 };
+enum { LONG_READ = 64 << 10, GROWTH = 8 };
 
 /* No result is this. */
 #define NOT_YET INT64_MIN
@@ -30,17 +30,70 @@ static size_t smaller(size_t a, size_t b) {
     return a < b ? a : b;
 }
 
-static int64_t hand_over(loop_t *loop, struct loop__stream *stream, const struct reader *reader,
-                         size_t size) {
+/* ---- In place ---- */
+
+static bool is_in_place(const struct loop__stream *stream) {
+    return LOOP__UNLIKELY(stream->flags & LOOP__IN_PLACE);
+}
+
+static bool is_long(const struct loop__stream *stream, const struct reader *reader) {
+    const size_t held = loop__buffer_size(stream->input);
+    return held >= LONG_READ && held < reader->size;
+}
+
+/* Gives -ENOMEM, or 0. */
+static int receive_in_place(loop_t *loop, struct loop__stream *stream,
+                            const struct reader *reader) {
     char *buffer = reader->object.arg;
-    memcpy(buffer, loop__buffer_data(stream->input), size);
+    const size_t held = loop__buffer_size(stream->input);
+    if (!is_in_place(stream)) memcpy(buffer, loop__buffer_data(stream->input), held);
+    stream->flags |= LOOP__IN_PLACE;
+
+    if (!loop__buffer_room(stream->input, smaller(reader->size - held, LONG_READ))) {
+        struct loop__buffers *pool = loop__buffers_of(loop);
+        struct loop__buffer *roomy = NULL;
+        const size_t size = held < reader->size / GROWTH ? held * GROWTH : reader->size;
+        if (!loop__buffer_reserve(pool, &roomy, size)) return -ENOMEM;
+        loop__buffer_clear(pool, &stream->input);
+        roomy->end = held;
+        stream->input = roomy;
+    }
+    struct loop__buffer *input = stream->input;
+    const size_t room = smaller(reader->size - held, input->capacity - input->end);
+    input->end += loop__receive(loop, stream, buffer + held, room);
+    return 0;
+}
+
+/* Gives the stream what has gathered in place, apart from the first `kept` bytes. */
+static LOOP__SLOW void give_back(struct loop__stream *stream, const struct reader *reader,
+                                 size_t kept) {
+    memcpy(loop__buffer_data(stream->input) + kept, (char *)reader->object.arg + kept,
+           loop__buffer_size(stream->input) - kept);
+    loop__stream_unset(stream, LOOP__IN_PLACE);
+}
+
+/* ---- Completing ---- */
+
+static LOOP__FAST int64_t hand_over(loop_t *loop, struct loop__stream *stream,
+                                    const struct reader *reader, size_t size) {
+    char *buffer = reader->object.arg;
+    if (is_in_place(stream)) {
+        give_back(stream, reader, size);
+    } else {
+        memcpy(buffer, loop__buffer_data(stream->input), size);
+    }
     if (reader->delimiter) buffer[size] = '\0';
     loop__buffer_consume(loop__buffers_of(loop), &stream->input, size);
     return (int64_t)size;
 }
 
+static int64_t fail(struct loop__stream *stream, const struct reader *reader, int64_t error) {
+    if (is_in_place(stream)) give_back(stream, reader, 0);
+    return error;
+}
+
 /* Gives the length with the delimiter, or 0. It looks for the last byte, which libc finds fast. */
-static size_t search(struct reader *reader, const char *data, size_t size) {
+static LOOP__FAST size_t search(struct reader *reader, const char *data, size_t size) {
     const size_t before_last = reader->delimiter_size - 1;
     while (reader->searched + before_last < size) {
         const char *from = data + reader->searched + before_last;
@@ -55,53 +108,67 @@ static size_t search(struct reader *reader, const char *data, size_t size) {
 }
 
 /* Completes the read from the input that the stream holds, if that is enough. */
-static int64_t from_held(loop_t *loop, struct loop__stream *stream, struct reader *reader) {
+static LOOP__FAST int64_t from_held(loop_t *loop, struct loop__stream *stream,
+                                    struct reader *reader) {
     const size_t held = smaller(loop__buffer_size(stream->input), reader->size);
     if (!reader->delimiter) {
         const bool enough = reader->object.state == SOME || held == reader->size;
         return enough ? hand_over(loop, stream, reader, held) : NOT_YET;
     }
-    const size_t length =
-        reader->object.state == ALL ? 0 : search(reader, loop__buffer_data(stream->input), held);
+    const char *data = is_in_place(stream) ? reader->object.arg : loop__buffer_data(stream->input);
+    const size_t length = reader->object.state == ALL ? 0 : search(reader, data, held);
     if (length > 0) return hand_over(loop, stream, reader, length);
 
     /* Input that just fills the buffer may yet turn out to be the last. */
     const size_t most = reader->size - (reader->object.state == UNTIL ? 1 : 0);
-    return loop__buffer_size(stream->input) > most ? -EMSGSIZE : NOT_YET;
+    return loop__buffer_size(stream->input) > most ? fail(stream, reader, -EMSGSIZE) : NOT_YET;
 }
 
 static int64_t at_end(loop_t *loop, struct loop__stream *stream, const struct reader *reader) {
     if (stream->input && !stream->error) {
-        if (reader->object.state == EXACT || reader->object.state == UNTIL) return -LOOP_ETRUNCATED;
-        return hand_over(loop, stream, reader, loop__buffer_size(stream->input));
+        const bool truncated = reader->object.state == EXACT || reader->object.state == UNTIL;
+        return truncated ? fail(stream, reader, -LOOP_ETRUNCATED)
+                         : hand_over(loop, stream, reader, loop__buffer_size(stream->input));
     }
+    const int64_t result = fail(stream, reader, stream->error);
     if (reader->delimiter) *(char *)reader->object.arg = '\0';
-    return stream->error;
+    return result;
+}
+
+/* What the stream holds is not enough. */
+static int64_t from_kernel(loop_t *loop, struct loop__stream *stream, struct reader *reader) {
+    for (;;) {
+        if (stream->flags & LOOP__INPUT_ENDED) return at_end(loop, stream, reader);
+        if (!(stream->flags & LOOP__MAY_HAVE_INPUT) && !stream->error) return NOT_YET;
+
+        /* A smaller buffer is filled by way of the stream's, so one call serves several reads. */
+        if (reader->object.state == SOME && reader->size >= LOOP__LEAST_READ_AHEAD) {
+            const size_t count = loop__receive(loop, stream, reader->object.arg, reader->size);
+            if (count > 0) return (int64_t)count;
+            continue;
+        }
+        const bool in_place = is_long(stream, reader);
+        if (is_in_place(stream) && !in_place) give_back(stream, reader, 0);
+        if (in_place ? receive_in_place(loop, stream, reader) : loop__receive_more(loop, stream)) {
+            return fail(stream, reader, -ENOMEM);
+        }
+        const int64_t result = stream->input ? from_held(loop, stream, reader) : NOT_YET;
+        if (result != NOT_YET) return result;
+    }
 }
 
 static LOOP__FAST int64_t attempt(loop_t *loop, struct loop__stream *stream,
                                   struct reader *reader) {
     loop__stream_unset(stream, LOOP__UNSEEN);
-    for (;;) {
-        const int64_t result = stream->input ? from_held(loop, stream, reader) : NOT_YET;
-        if (result != NOT_YET) return result;
-        if (stream->flags & LOOP__INPUT_ENDED) return at_end(loop, stream, reader);
-        if (!(stream->flags & LOOP__MAY_HAVE_INPUT) && !stream->error) return NOT_YET;
-
-        if (reader->object.state == SOME && reader->size >= READ_AHEAD) {
-            const size_t count = loop__receive(loop, stream, reader->object.arg, reader->size);
-            if (count > 0) return (int64_t)count;
-            continue;
-        }
-        const size_t missing =
-            reader->object.state == EXACT ? reader->size - loop__buffer_size(stream->input) : 0;
-        const size_t room = missing > READ_AHEAD ? smaller(missing, LARGEST_STEP) : READ_AHEAD;
-        if (loop__receive_more(loop, stream, room) < 0) return -ENOMEM;
-    }
+    const int64_t result = stream->input ? from_held(loop, stream, reader) : NOT_YET;
+    return result != NOT_YET ? result : from_kernel(loop, stream, reader);
 }
+
+/* ---- As a future ---- */
 
 void loop__read_end(loop_t *loop, struct loop__stream *stream, int64_t result) {
     struct reader *reader = (struct reader *)stream->object.companion;
+    if (is_in_place(stream)) give_back(stream, reader, 0);
     loop__settle(loop, reader->future, result);
     loop__object_free(loop, &reader->object);
     loop__reader_end(loop, stream);
@@ -128,8 +195,29 @@ static void describe(const loop_t *loop, const struct loop__future *future,
     loop__describe_awaited(description, future->data);
 }
 
-static loop_future start(loop_t *loop, loop_id id, enum manner manner, void *buffer, size_t size,
-                         const char *delimiter) {
+static loop_future install(loop_t *loop, struct loop__stream *stream, struct reader *reader,
+                           bool has_looked) {
+    struct reader *lasting = loop__object_new(loop, 0, reader->object.arg);
+    if (!lasting) {
+        loop__future_free(loop, reader->future);
+        return loop__failed(fail(stream, reader, -ENOMEM));
+    }
+    lasting->object.state = reader->object.state;
+    reader->object = lasting->object;
+    *lasting = *reader;
+    stream->object.companion = &lasting->object;
+    if (has_looked) {
+        stream->object.state = LOOP__FUTURE_READER;
+        loop__stream_update(loop, stream);
+    } else {
+        loop__reader_begin(loop, stream, LOOP__FUTURE_READER);
+    }
+    return loop__handle_of(reader->future);
+}
+
+/* Each manner has its own copy, in which what the others need falls away. */
+static LOOP__FAST loop_future start(loop_t *loop, loop_id id, enum manner manner, void *buffer,
+                                    size_t size, const char *delimiter) {
     static const struct loop__operation operation = {
         .name = "reading", .interrupt = interrupt, .describe = describe};
     struct loop__stream *stream = NULL;
@@ -139,33 +227,16 @@ static loop_future start(loop_t *loop, loop_id id, enum manner manner, void *buf
     if (result == 0) result = loop__future_begin(loop, &operation, stream, &future);
     if (result != 0) return loop__failed(result);
 
-    struct reader *reader = loop__object_new(loop, 0, buffer);
-    if (!reader) {
-        loop__future_free(loop, future);
-        return loop__failed(-ENOMEM);
-    }
-    reader->object.state = (uint8_t)manner;
-    reader->future = future;
-    reader->size = size;
-    reader->delimiter = delimiter;
-    reader->delimiter_size = delimiter ? strlen(delimiter) : 0;
-    reader->searched = 0;
-
     /* A read that completes at once never becomes the stream's reader. */
+    struct reader reader = {.object = {.state = (uint8_t)manner, .arg = buffer},
+                            .future = future,
+                            .size = size,
+                            .delimiter = delimiter,
+                            .delimiter_size = manner == UNTIL ? strlen(delimiter) : manner == LINE};
     const bool may_look = !(stream->flags & LOOP__DELIVERING) && !loop__is_held_back(stream);
-    const int64_t outcome = may_look ? attempt(loop, stream, reader) : NOT_YET;
-    if (outcome != NOT_YET) {
-        loop__object_free(loop, &reader->object);
-        return loop__completed(loop, future, outcome);
-    }
-    stream->object.companion = &reader->object;
-    if (may_look) {
-        stream->object.state = LOOP__FUTURE_READER;
-        loop__stream_update(loop, stream);
-    } else {
-        loop__reader_begin(loop, stream, LOOP__FUTURE_READER);
-    }
-    return loop__handle_of(future);
+    const int64_t outcome = may_look ? attempt(loop, stream, &reader) : NOT_YET;
+    if (outcome != NOT_YET) return loop__stream_completed(loop, stream, future, outcome);
+    return install(loop, stream, &reader, may_look);
 }
 
 loop_future loop_read(loop_t *loop, loop_id stream, void *buffer, size_t size) {

@@ -47,6 +47,25 @@ void loop__discard_fds(loop_t *loop, struct loop__buffer **fds) {
 
 /* ---- With the kernel ---- */
 
+/* Sends fd with the bytes, unless it is -1. */
+static ssize_t send_with(const struct loop__stream *stream, struct iovec piece, int fd) {
+    union {
+        struct cmsghdr header;
+        char bytes[CMSG_SPACE(sizeof fd)];
+    } control;
+    memset(&control, 0, sizeof control);
+    struct msghdr message = {.msg_iov = &piece, .msg_iovlen = 1};
+    if (fd >= 0) {
+        message.msg_control = control.bytes;
+        message.msg_controllen = sizeof control.bytes;
+        control.header.cmsg_level = SOL_SOCKET;
+        control.header.cmsg_type = SCM_RIGHTS;
+        control.header.cmsg_len = CMSG_LEN(sizeof fd);
+        memcpy(CMSG_DATA(CMSG_FIRSTHDR(&message)), &fd, sizeof fd);
+    }
+    return sendmsg(stream->watcher->fd, &message, MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
 ssize_t loop__send_with_fds(loop_t *loop, struct loop__stream *stream, size_t *offered) {
     struct loop__stream_extra *extra = stream->extra;
     const struct passage first = peek(extra->fds_out, 0);
@@ -56,23 +75,8 @@ ssize_t loop__send_with_fds(loop_t *loop, struct loop__stream *stream, size_t *o
         const size_t gap = peek(extra->fds_out, next).position - extra->sent;
         if (gap < *offered) *offered = gap;
     }
-
-    union {
-        struct cmsghdr header;
-        char bytes[CMSG_SPACE(sizeof(int))];
-    } control;
-    memset(&control, 0, sizeof control);
-    struct iovec piece = {loop__buffer_data(stream->output), *offered};
-    struct msghdr message = {.msg_iov = &piece, .msg_iovlen = 1};
-    if (goes_now) {
-        message.msg_control = control.bytes;
-        message.msg_controllen = sizeof control.bytes;
-        control.header.cmsg_level = SOL_SOCKET;
-        control.header.cmsg_type = SCM_RIGHTS;
-        control.header.cmsg_len = CMSG_LEN(sizeof(int));
-        memcpy(CMSG_DATA(CMSG_FIRSTHDR(&message)), &first.fd, sizeof(int));
-    }
-    const ssize_t sent = sendmsg(stream->watcher->fd, &message, MSG_DONTWAIT | MSG_NOSIGNAL);
+    const struct iovec piece = {loop__buffer_data(stream->output), *offered};
+    const ssize_t sent = send_with(stream, piece, goes_now ? first.fd : -1);
     if (sent > 0 && goes_now) close(pop(loop, &extra->fds_out));
     return sent;
 }
@@ -84,7 +88,7 @@ static int queue_received(loop_t *loop, struct loop__stream *stream, struct cmsg
     for (size_t i = 0; i < count; i++) {
         int fd = -1;
         memcpy(&fd, CMSG_DATA(header) + i * sizeof fd, sizeof fd);
-        fcntl(fd, F_SETFD, FD_CLOEXEC); /* for systems without loop__receive_close_on_exec */
+        if (!loop__receive_close_on_exec) fcntl(fd, F_SETFD, FD_CLOEXEC);
         const int pushed =
             push(loop, &stream->extra->fds_in, (struct passage){.fd = loop__own_descriptor(fd)});
         if (result == 0) result = pushed;
@@ -144,8 +148,18 @@ int loop_write_fd(loop_t *loop, loop_id stream, const void *data, size_t size, i
     }
     if (result == 0) result = loop__writer_refusal(found);
     if (result < 0) return result;
-    if (!loop__stream_extend(loop, found)) return loop__lose_write(loop, found, -ENOMEM);
 
+    /* One that can go at once needs no duplicate. After a failure, the queue finds what is wrong.
+     */
+    const bool may_go = fd >= 0 && !found->output && !(found->flags & LOOP__MAY_BLOCK);
+    const ssize_t sent = may_go ? send_with(found, (struct iovec){(void *)data, size}, fd) : -1;
+    if (sent > 0) {
+        found->flags |= LOOP__WROTE;
+        loop__stream_progress(loop, found);
+        return loop_write(loop, stream, (const char *)data + sent, size - (size_t)sent);
+    }
+
+    if (!loop__stream_extend(loop, found)) return loop__lose_write(loop, found, -ENOMEM);
     const struct passage passage = {found->extra->sent + loop__buffer_size(found->output),
                                     loop__own_descriptor(fcntl(fd, F_DUPFD_CLOEXEC, 0))};
     result = push(loop, &found->extra->fds_out, passage);

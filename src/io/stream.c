@@ -1,4 +1,4 @@
-/* A stream's life in the loop: its watcher, the flush, failure and its end. */
+/* A stream's life in the loop: its watcher, failure and its end. */
 #include "io/stream.h"
 
 _Static_assert(sizeof(struct loop__stream) <= LOOP__SLOT_SIZE, "a stream fits a slot");
@@ -11,21 +11,11 @@ static bool has_news(const struct loop__stream *stream) {
            loop__wants_input(stream);
 }
 
-void loop__stream_mark(loop_t *loop, struct loop__stream *stream) {
-    if (stream->flags & LOOP__DIRTY) return;
-    struct loop__streams *streams = loop__streams_of(loop);
-    streams->dirty[streams->dirty_count++] = loop__id_of(&stream->object);
-    stream->flags |= LOOP__DIRTY;
-    loop__due_now(loop);
-}
-
 /* Interest in input outlasts a reader, since another usually follows. It goes only when an event
  * finds nobody to serve. */
 void loop__stream_update(loop_t *loop, struct loop__stream *stream) {
     const uint32_t flags = stream->flags;
-    const bool lingers =
-        (flags & (LOOP__CLOSING | LOOP__SOCKET | LOOP__SHARED | LOOP__INPUT_ENDED)) ==
-        (LOOP__CLOSING | LOOP__SOCKET);
+    const bool lingers = flags & LOOP__CLOSING && loop__must_linger(stream);
     const bool reads = loop__wants_input(stream) || lingers;
     loop__set_active(loop, &stream->object,
                      flags & LOOP__CLOSING || ((reads || stream->output) && !loop->closing));
@@ -73,26 +63,11 @@ static void on_ready(loop_t *loop, int fd, unsigned events, void *arg) {
 
 /* ---- Making ---- */
 
-static struct loop__streams *prepare(loop_t *loop) {
-    struct loop__streams *streams = loop__streams_of(loop);
-    if (!streams && loop__futures_prepare(loop)) {
-        streams = loop__layer_add(loop, &loop__streams_layer);
-    }
-    if (!streams) return NULL;
-    streams->buffers.allocator = &loop->allocator;
-
-    loop_id *dirty = loop__grow(&loop->allocator, streams->dirty, &streams->dirty_capacity,
-                                streams->dirty_count + streams->count + 1, sizeof *dirty);
-    if (!dirty) return NULL;
-    streams->dirty = dirty;
-    return streams;
-}
-
 loop_id loop__stream_open(loop_t *loop, int fd, uint32_t flags) {
     int result = loop__admit(loop, true);
     if (result < 0) return result;
     loop__check_fork(loop);
-    struct loop__streams *streams = prepare(loop);
+    struct loop__streams *streams = loop__streams_prepare(loop);
     struct loop__stream *stream = streams ? loop__object_new(loop, 0, NULL) : NULL;
     if (!stream) return -ENOMEM;
 
@@ -106,6 +81,7 @@ loop_id loop__stream_open(loop_t *loop, int fd, uint32_t flags) {
     stream->extra = NULL;
     stream->flags = flags;
     stream->error = 0;
+    stream->read_ahead = stream->flushes_skipped = 0;
     streams->count++;
     return loop__id_of(&stream->object);
 }
@@ -126,7 +102,7 @@ struct loop__stream_extra *loop__stream_extend(loop_t *loop, struct loop__stream
 /* ---- Failing and ending ---- */
 
 void loop__stream_fail(loop_t *loop, struct loop__stream *stream, int error) {
-    if (!stream->error) stream->error = error;
+    if (!stream->error) stream->error = (int16_t)error;
     if (stream->output) stream->flags |= LOOP__LOST_OUTPUT;
     loop__discard_output(loop, stream, stream->error);
     if (stream->extra && stream->extra->feeder) loop__pump_notify(loop, stream->extra->feeder);
@@ -134,6 +110,7 @@ void loop__stream_fail(loop_t *loop, struct loop__stream *stream, int error) {
 }
 
 void loop__stream_dismiss(loop_t *loop, struct loop__stream *stream) {
+    loop__stream_unset(stream, LOOP__IN_PLACE); /* nobody will want it back */
     if (stream->object.state == LOOP__FUTURE_READER) loop__read_end(loop, stream, -ECANCELED);
     if (stream->object.state == LOOP__PUMP_READER) {
         loop__pump_end(loop, (struct loop__pump *)stream->object.companion, -ECANCELED);
@@ -189,73 +166,3 @@ const struct loop__kind loop__stream_kind = {.name = "stream",
                                              .end = end,
                                              .close = close_object,
                                              .describe = describe};
-
-/* ---- The layer ---- */
-
-static void each_stream(loop_t *loop, void (*visit)(loop_t *loop, struct loop__stream *stream)) {
-    size_t number = 0;
-    for (struct loop__object *object = NULL; (object = loop__slots_next(&loop->slots, &number));) {
-        if (loop->kinds[object->tag] == &loop__stream_kind) {
-            visit(loop, (struct loop__stream *)object);
-        }
-    }
-}
-
-static void flush_stream(loop_t *loop, struct loop__stream *stream) {
-    loop__stream_unset(stream, LOOP__DIRTY);
-    if (LOOP__UNLIKELY(stream->flags & LOOP__CLOSING)) {
-        loop__close_step(loop, stream, 0);
-        return;
-    }
-    if (stream->output && !(stream->flags & LOOP__BLOCKED)) {
-        loop__send_output(loop, stream, NULL, 0);
-    }
-    loop__stream_update(loop, stream);
-}
-
-static void flush(loop_t *loop, struct loop__layer *layer) {
-    struct loop__streams *streams = (struct loop__streams *)layer;
-    streams->flushing = true;
-    for (size_t i = 0; i < streams->dirty_count; i++) {
-        struct loop__object *object = loop__slots_find(&loop->slots, streams->dirty[i]);
-        if (object) flush_stream(loop, (struct loop__stream *)object);
-    }
-    streams->dirty_count = 0;
-    streams->flushing = false;
-
-    /* Open streams last while interrupted coroutines may want them, and then go, since a closing
-     * stream may be waiting for one of them. */
-    if (LOOP__UNLIKELY(loop->closing) && streams->count > streams->closing_count &&
-        loop->outside == 0 && loop__queue_empty(&loop->tasks) &&
-        loop__queue_empty(&loop->microtasks)) {
-        each_stream(loop, loop__stream_abandon);
-    }
-}
-
-/* It must not end the stream, which a caller may be holding. The flush ends a closing one. */
-static void inherit(loop_t *loop, struct loop__stream *stream) {
-    stream->flags |= LOOP__SHARED;
-    loop__stream_unset(stream, stream->flags & LOOP__SHUT ? 0 : LOOP__SHUTTING);
-    loop__discard_output(loop, stream, -ECANCELED);
-    if (stream->extra && stream->extra->feeder) {
-        loop__pump_end(loop, stream->extra->feeder, -ECANCELED);
-    }
-    loop__stream_mark(loop, stream);
-}
-
-static void after_fork(loop_t *loop, struct loop__layer *layer) {
-    (void)layer;
-    each_stream(loop, inherit);
-}
-
-static void destroy(loop_t *loop, struct loop__layer *layer) {
-    struct loop__streams *streams = (struct loop__streams *)layer;
-    loop__buffers_free(&streams->buffers);
-    loop__deallocate(&loop->allocator, streams->shared_buffer);
-    loop__deallocate(&loop->allocator, streams->dirty);
-}
-
-const struct loop__layer_ops loop__streams_layer = {.size = sizeof(struct loop__streams),
-                                                    .flush = flush,
-                                                    .after_fork = after_fork,
-                                                    .destroy = destroy};

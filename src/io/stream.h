@@ -40,6 +40,11 @@ enum {
     LOOP__TERMINAL = 1 << 21,
     LOOP__MASTER = 1 << 22, /* of a pseudo-terminal */
     LOOP__LENT = 1 << 23,   /* send_file.c has the writing side */
+
+    LOOP__NEEDS_GUARD = 1 << 24, /* a pipe that loop__write_quietly does not serve */
+    LOOP__YIELDING = 1 << 25,    /* its user has more to do, and waits only to let others run */
+    LOOP__PROGRESSED = 1 << 26,  /* the next flush pushes its idle timeout back */
+    LOOP__IN_PLACE = 1 << 27,    /* the input's bytes are in its reader's buffer: see read.c */
 };
 
 /* Who reads: the object's state. A callback is the object's fn, and the others its companion. */
@@ -49,6 +54,7 @@ enum {
     LOOP__HIGH_MARK = 64 << 10,
     LOOP__MOST_UNSENT = 16 << 20,
     LOOP__MOST_UNREAD = 1 << 20,
+    LOOP__LEAST_READ_AHEAD = 4096,
     LOOP__SHARED_BUFFER_SIZE = 256 << 10,
 };
 
@@ -83,7 +89,9 @@ struct loop__stream {
     struct loop__buffer *input, *output;
     struct loop__stream_extra *extra;
     uint32_t flags;
-    int error;
+    int16_t error;
+    uint8_t read_ahead;      /* how many times the least has been doubled */
+    uint8_t flushes_skipped; /* in a row */
 };
 
 /* The layer's state for one loop. */
@@ -141,6 +149,19 @@ static inline bool loop__wants_input(const struct loop__stream *stream) {
            !loop__is_held_back(stream);
 }
 
+/* Whether a close has to wait for the peer's end. */
+static inline bool loop__must_linger(const struct loop__stream *stream) {
+    return (stream->flags & (LOOP__SOCKET | LOOP__SHARED | LOOP__INPUT_ENDED)) == LOOP__SOCKET;
+}
+
+/* ---- streams.c ---- */
+
+/* Makes the state if need be, and room for one more stream. Gives NULL if there is no memory. */
+struct loop__streams *loop__streams_prepare(loop_t *loop);
+
+/* Lists the stream for the next flush. */
+void loop__stream_mark(loop_t *loop, struct loop__stream *stream);
+
 /* ---- stream.c ---- */
 
 /* Makes a stream that owns fd, which is non-blocking unless it is a socket or the flags say
@@ -153,15 +174,30 @@ struct loop__stream_extra *loop__stream_extend(loop_t *loop, struct loop__stream
 /* Brings the watcher, and whether the stream is work, into line with its state. */
 void loop__stream_update(loop_t *loop, struct loop__stream *stream);
 
-/* Lists the stream for the next flush. */
-void loop__stream_mark(loop_t *loop, struct loop__stream *stream);
-
-/* Pushes the idle timeout back. */
-static inline void loop__stream_progress(loop_t *loop, const struct loop__stream *stream) {
+/* Has the idle timeout, if there is one, count from then. */
+static inline void loop__stream_restart_idling(loop_t *loop, struct loop__stream *stream,
+                                               loop_ns when) {
     const struct loop__stream_extra *extra = stream->extra;
-    if (LOOP__UNLIKELY(extra) && extra->idle_timeout) {
-        loop__timer_set(loop, extra->timer, loop_clock(loop) + extra->idle_timeout);
+    loop__stream_unset(stream, LOOP__PROGRESSED);
+    if (extra->idle_timeout) loop__timer_set(loop, extra->timer, when + extra->idle_timeout);
+}
+
+/* Has the idle timeout pushed back. */
+static inline void loop__stream_progress(loop_t *loop, struct loop__stream *stream) {
+    if (LOOP__UNLIKELY(stream->extra) && stream->extra->idle_timeout) {
+        stream->flags |= LOOP__PROGRESSED;
+        loop__stream_mark(loop, stream);
     }
+}
+
+/* As loop__completed, for an operation on a stream. */
+static inline loop_future loop__stream_completed(loop_t *loop, struct loop__stream *stream,
+                                                 struct loop__future *future, int64_t result) {
+    const loop_future handle = loop__completed(loop, future, result);
+    if (LOOP__UNLIKELY(future->object.state & LOOP__LATE) && stream->flags & LOOP__DIRTY) {
+        stream->flags |= LOOP__YIELDING;
+    }
+    return handle;
 }
 
 /* Makes the error stick, unless one has already, and discards the output. What the kernel has
@@ -186,8 +222,8 @@ int loop__stream_dismantle(loop_t *loop, struct loop__stream *stream);
 /* Reads once. Gives 0 if nothing came; the flags and the error then say why. */
 size_t loop__receive(loop_t *loop, struct loop__stream *stream, void *buffer, size_t size);
 
-/* Reads once into the stream's own input, with at least this much room. Gives -ENOMEM, or 0. */
-int loop__receive_more(loop_t *loop, struct loop__stream *stream, size_t room);
+/* Reads once into the stream's own input. Gives -ENOMEM, or 0. */
+int loop__receive_more(loop_t *loop, struct loop__stream *stream);
 
 /* Whether a call on a descriptor that may block would not. */
 bool loop__is_ready(int fd, short events);
@@ -245,8 +281,8 @@ static inline int loop__lose_write(loop_t *loop, struct loop__stream *stream, in
 /* Even if it gives -ENOMEM, the stream has ended. */
 int loop__stream_close(loop_t *loop, struct loop__stream *stream);
 
-/* Takes a closing stream as far as it can go, which may be its end. */
-void loop__close_step(loop_t *loop, struct loop__stream *stream, unsigned events);
+/* Takes a closing stream as far as it can go, and gives false if that is its end. */
+bool loop__close_step(loop_t *loop, struct loop__stream *stream, unsigned events);
 
 /* Closes the descriptor at once, and leaves the slot. */
 void loop__stream_abort(loop_t *loop, struct loop__stream *stream);
@@ -272,6 +308,9 @@ size_t loop__unacknowledged(int fd);
 
 /* Opens a pipe's writing end again, non-blocking and with flags of its own, or gives -1. */
 int loop__reopen_pipe(int fd);
+
+/* As writev, and raises no SIGPIPE. A system that cannot do that gives some other error. */
+ssize_t loop__write_quietly(int fd, const struct iovec *pieces, int count);
 
 /* Opens a pair of Unix stream sockets: non-blocking, close-on-exec and above 2. */
 int loop__open_socket_pair(int fds[2]);

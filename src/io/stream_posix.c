@@ -33,6 +33,14 @@ int loop__reopen_pipe(int fd) {
     return -1;
 }
 
+ssize_t loop__write_quietly(int fd, const struct iovec *pieces, int count) {
+    (void)fd;
+    (void)pieces;
+    (void)count;
+    errno = ENOTSUP;
+    return -1;
+}
+
 int loop__open_socket_pair(int fds[2]) {
     return socketpair(AF_UNIX, SOCK_STREAM, 0, fds) < 0 ? -errno : loop__flag_pair(fds);
 }

@@ -149,8 +149,9 @@ static loop_future await_sent(loop_t *loop, loop_id id, bool only_if_congested) 
     if (result < 0) return loop__failed(result);
 
     if (only_if_congested ? !loop__is_congested(stream) : !stream->output) {
-        loop__settle(loop, future, stream->error);
-    } else if (!loop__stream_extend(loop, stream)) {
+        return loop__stream_completed(loop, stream, future, stream->error);
+    }
+    if (!loop__stream_extend(loop, stream)) {
         loop__settle(loop, future, -ENOMEM);
     } else {
         struct loop__waiter *waiter = loop__waiter_add(loop, &stream->extra->flushers, future);

@@ -1,9 +1,11 @@
 /* What streams cost, in system calls, allocations, memory and bytes searched. */
-/* wrap: read recv recvmsg write writev send sendmsg epoll_ctl memchr */
+/* wrap: read recv recvmsg write writev send sendmsg epoll_ctl memchr syscall */
 #include "streams.h"
 
+#include <signal.h>
 #include <sys/epoll.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 
 /* Calls on one descriptor. */
 static struct costs {
@@ -41,6 +43,18 @@ COUNTED(count_write, send, (int fd, const void *data, size_t size, int flags),
         (fd, data, size, flags))
 COUNTED(count_write, sendmsg, (int fd, const struct msghdr *message, int flags),
         (fd, message, flags))
+
+static bool old_kernel;
+
+long __real_syscall(long number, long a, long b, long c, long d, long e, long f);
+long __wrap_syscall(long number, long a, long b, long c, long d, long e, long f) {
+    if (number == SYS_pwritev2 && old_kernel) {
+        errno = EOPNOTSUPP;
+        return -1;
+    }
+    const long result = __real_syscall(number, a, b, c, d, e, f);
+    return number == SYS_pwritev2 && result >= 0 ? count_write((int)a, result) : result;
+}
 
 int __real_epoll_ctl(int set, int operation, int fd, struct epoll_event *event);
 int __wrap_epoll_ctl(int set, int operation, int fd, struct epoll_event *event) {
@@ -193,6 +207,103 @@ static void a_stream_that_the_kernel_will_not_watch_fails_and_does_not_spin(void
     assert_false(is_readable(link.peer)); /* what was cut short has no clean end */
 }
 
+static void a_broken_pipe_raises_no_signal_on_any_kernel(void **state) {
+    assert_true(signal(SIGPIPE, SIG_DFL) != SIG_ERR);
+    for (int old = 0; old < 2; old++) {
+        old_kernel = old;
+        const struct link link = outbound(*state, PIPE);
+        assert_ok(loop_write(*state, link.stream, "whole", 5));
+        assert_result(*state, loop_flush(*state, link.stream), 0);
+        expect_text(link.peer, "whole");
+        close_now(link.peer);
+        assert_int_equal(loop_write(*state, link.stream, pattern(0), 32 * KB), -EPIPE);
+    }
+    old_kernel = false;
+}
+
+/* ---- A coroutine that yields to be fair ---- */
+
+/* Gives a stream whose peer has sent that many lines of two bytes. */
+static struct link with_lines(loop_t *loop, int count) {
+    static char lines[4 * KB + 1];
+    for (int i = 0; i < count; i++) memcpy(lines + 2 * i, "x\n", 3);
+    const struct link link = inbound(loop, UNIX);
+    put_text(link.peer, lines);
+    assert_ok(shutdown(link.peer, SHUT_WR));
+    start_counting(loop, link.stream);
+    return link;
+}
+
+static void replies_to_one_batch_leave_together_in_spite_of_yields(void **state) {
+    const struct link link = with_lines(*state, 256);
+    struct echo echo = {link.stream, 0};
+    assert_ok(loop_detach(*state, loop_spawn(*state, echo_by_awaiting, &echo)));
+    /* In virtual time no task runs ahead, so each yield is a turn. */
+    run_to_end(*state);
+    assert_int_equal(costs.writes, 1);
+    assert_int_equal(drain_descriptor(link.peer), 512);
+}
+
+static void a_run_that_ends_in_a_yield_still_sends_its_replies(void **state) {
+    const struct link link = with_lines(*state, 256);
+    struct echo echo = {link.stream, 0};
+    const loop_future echoing = loop_spawn(*state, echo_by_awaiting, &echo);
+    for (int turns = 0; turns < 5; turns++) {
+        assert_int_equal(loop_run_once(*state, LOOP_FOREVER), 1);
+        assert_int_equal(loop_unsent(*state, link.stream), 0);
+    }
+    assert_between(drain_descriptor(link.peer), 2, 510);
+    assert_gives(*state, echoing, 0);
+}
+
+struct skimmer {
+    struct link link;
+    int lines;     /* that it had read when its reply had left */
+    int nap_after; /* this many lines */
+};
+
+static int64_t reply_once_and_read_on(loop_t *loop, void *arg) {
+    struct skimmer *self = arg;
+    const loop_id stream = self->link.stream;
+    assert_ok(loop_write(loop, stream, "reply", 5));
+    for (char line[8]; !is_readable(self->link.peer); self->lines++) {
+        const loop_future read = loop_read_line(loop, stream, line, sizeof line);
+        if (self->lines == self->nap_after) loop_await(loop, loop_sleep(loop, LOOP_SEC));
+        assert_int_equal(loop_await(loop, read), 2);
+    }
+    return 0;
+}
+
+static int lines_before_the_reply(loop_t *loop, int nap_after) {
+    struct skimmer skimmer = {with_lines(loop, 2 * KB), .nap_after = nap_after};
+    char first[8];
+    assert_result(loop, loop_read_line(loop, skimmer.link.stream, first, sizeof first), 2);
+    assert_gives(loop, loop_spawn(loop, reply_once_and_read_on, &skimmer), 0);
+    return skimmer.lines;
+}
+
+static void a_reply_waits_for_at_most_16_yields(void **state) {
+    assert_int_equal(lines_before_the_reply(*state, -1), 16 * 65);
+}
+
+static void a_reply_is_never_held_across_a_wait(void **state) {
+    for (int line = 63; line <= 65; line++) {
+        assert_int_equal(lines_before_the_reply(*state, line), line + 1);
+    }
+}
+
+static void a_busy_stream_comes_to_read_a_batch_in_one_call(void **state) {
+    const struct link link = inbound(*state, UNIX);
+    for (int round = 0; round < 3; round++) {
+        assert_int_equal(write(link.peer, pattern(0), 7 * KB), 7 * KB);
+        start_counting(*state, link.stream);
+        for (char piece[KB], left = 7; left > 0; left--) {
+            assert_gives(*state, loop_read_exact(*state, link.stream, piece, KB), KB);
+        }
+    }
+    assert_int_equal(costs.reads, 1);
+}
+
 /* ---- Growth ---- */
 
 static char buffer[3 * MB];
@@ -289,6 +400,12 @@ int main(void) {
         ASYNC_TEST(a_long_queue_of_small_writes_is_moved_a_few_times),
         LOOPLESS_TEST(an_idle_connection_costs_at_most_256_bytes),
         ASYNC_TEST(a_stream_that_has_gone_idle_holds_no_buffer),
+        ASYNC_TEST(a_broken_pipe_raises_no_signal_on_any_kernel),
+        ASYNC_TEST(replies_to_one_batch_leave_together_in_spite_of_yields),
+        ASYNC_TEST(a_run_that_ends_in_a_yield_still_sends_its_replies),
+        ASYNC_TEST(a_reply_waits_for_at_most_16_yields),
+        ASYNC_TEST(a_reply_is_never_held_across_a_wait),
+        ASYNC_TEST(a_busy_stream_comes_to_read_a_batch_in_one_call),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -155,6 +155,19 @@ static void each_byte_read_or_sent_pushes_the_idle_timeout_back(void **state) {
     assert_int_equal(loop_write(loop, link.stream, "x", 1), -ETIMEDOUT);
 }
 
+static void input_that_arrives_during_a_stall_beats_the_idle_timeout(void **state) {
+    const struct link link = inbound(*state, UNIX);
+    struct sink sink = {0};
+    assert_ok(loop_read_start(*state, link.stream, sink_data, &sink));
+    set_limits(*state, link.stream, .idle_timeout = LOOP_US);
+    assert_int_equal(write(link.peer, pattern(0), 1), 1);
+    for (const loop_ns end = monotonic_time() + LOOP_MS; monotonic_time() < end;) continue;
+    assert_int_equal(loop_run_once(*state, 0), 1);
+    assert_int_equal(sink.size, 1);
+    assert_ok(loop_write(*state, link.stream, "", 0));
+    assert_ok(loop_cancel(*state, link.stream));
+}
+
 static void output_that_does_not_move_is_idle(void **state) {
     loop_t *loop = *state;
     const struct link link = stuffed(loop);
@@ -193,6 +206,7 @@ int main(void) {
         ASYNC_TEST(each_byte_read_or_sent_pushes_the_idle_timeout_back),
         ASYNC_TEST(output_that_does_not_move_is_idle),
         ASYNC_TEST(an_idle_timeout_is_not_work_and_can_be_taken_away),
+        REAL_TIME_TEST(input_that_arrives_during_a_stall_beats_the_idle_timeout),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

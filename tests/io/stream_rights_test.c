@@ -129,6 +129,7 @@ static void receive_without_a_spare_descriptor(void *loop) {
     open_ends(loop, ends);
     assert_ok(send_marked(loop, ends[1], 0));
     assert_ok(loop_run_once(loop, 0));
+    assert_ok(loop_write(loop, ends[1], "queued", 6));
     exhaust_descriptors(0);
     assert_int_equal(loop_write_fd(loop, ends[1], "x", 1, STDERR_FILENO), -EMFILE);
     assert_int_equal(next_read(loop, ends[0]), -EMFILE);
@@ -139,9 +140,24 @@ static void bytes_are_not_given_without_their_descriptor(void **state) {
     assert_passes_in_child(receive_without_a_spare_descriptor, *state);
 }
 
+static void send_without_a_spare_descriptor(void *loop) {
+    loop_id ends[2];
+    open_ends(loop, ends);
+    assert_int_equal(loop_write_fd(loop, ends[1], "x", 1, 1 << 20), -EBADF);
+    exhaust_descriptors(0);
+    assert_ok(loop_write_fd(loop, ends[1], "x", 1, STDERR_FILENO));
+    assert_int_equal(loop_unsent(loop, ends[1]), 0);
+}
+
+static void a_descriptor_with_nothing_before_it_needs_no_duplicate(void **state) {
+    need_real_descriptor_limit();
+    assert_passes_in_child(send_without_a_spare_descriptor, *state);
+}
+
 static void a_descriptor_that_finds_no_memory_leaves_no_hole(void **state) {
     for (size_t nth = 1; nth <= 2; nth++) {
         const loop_id stream = outbound(*state, UNIX).stream;
+        assert_ok(loop_write(*state, stream, "queued", 6));
         fail_allocation(nth, FAIL_ONCE);
         assert_int_equal(send_marked(*state, stream, 0), -ENOMEM);
         assert_int_equal(loop_write(*state, stream, "x", 1), -ENOMEM);
@@ -159,6 +175,7 @@ int main(void) {
         ASYNC_TEST(at_most_256_descriptors_are_unsent),
         ASYNC_TEST(at_most_256_descriptors_wait_to_be_taken),
         ASYNC_TEST(bytes_are_not_given_without_their_descriptor),
+        ASYNC_TEST(a_descriptor_with_nothing_before_it_needs_no_duplicate),
         ASYNC_TEST(a_descriptor_that_finds_no_memory_leaves_no_hole),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
