@@ -1,6 +1,8 @@
 /* A UDP socket's life: making it, its turn, and its end. */
 #include "io/udp.h"
 
+#include "io/report.h"
+
 #include <unistd.h>
 
 #define CLOSING_LIMIT (5 * LOOP_SEC)
@@ -26,6 +28,9 @@ void loop__udp_disinherit(loop_t *loop, struct loop__socket *socket) {
 
 static void end(loop_t *loop, struct loop__object *object) {
     struct loop__socket *socket = (struct loop__socket *)object;
+    /* The program had no reason to think that these were still here. */
+    if (loop__udp_is_holding(socket->udp)) loop__udp_push(loop, socket);
+    loop__list_remove(&socket->udp->holding);
     discard_queues(socket->udp);
     loop__waiters_settle(loop, &socket->udp->flushers, -ECANCELED);
     loop__timer_free(loop, socket->udp->timer);
@@ -42,6 +47,10 @@ static int close_udp(loop_t *loop, struct loop__object *object) {
     loop__waiters_settle(loop, &socket->waiters, -ECANCELED);
     loop__waiters_settle(loop, &socket->udp->flushers, -ECANCELED);
     object->layer_fn = NULL;
+    if (loop__udp_is_holding(socket->udp)) {
+        loop__list_remove(&socket->udp->holding);
+        loop__socket_set(loop, socket, LOOP__SOCKET_BLOCKED, true);
+    }
     loop__socket_set(loop, socket, LOOP__SOCKET_CLOSING, true);
     loop__timer_set(loop, socket->udp->timer, loop_clock(loop) + CLOSING_LIMIT);
     return 0;
@@ -74,7 +83,7 @@ static void conclude(loop_t *loop, struct loop__socket *socket, bool may_call) {
     if (heard) {
         loop__udp_call(loop, socket, NULL, error);
     } else {
-        loop__report(loop, error, "sending a datagram");
+        loop__report(loop, error, loop__udp_sending.name);
     }
 }
 
@@ -130,6 +139,21 @@ static void on_timer(loop_t *loop, void *arg) {
     take_turn(loop, socket, udp->unshown ? LOOP_READ : 0);
 }
 
+/* Sends the replies that were held. No socket that is closing holds any. */
+static void flush(loop_t *loop, struct loop__layer *layer) {
+    struct loop__link *holding = &((struct loop__udp_layer *)layer)->holding;
+    while (!loop__list_empty(holding)) {
+        struct loop__udp *udp = LOOP__OWNER(holding->next, struct loop__udp, holding);
+        loop__list_remove(&udp->holding);
+        loop__udp_push(loop, udp->socket);
+        if (udp->error && loop__list_empty(&udp->flushers) && !udp->socket->object.layer_fn) {
+            loop__report_later(loop, udp->error, &loop__udp_sending);
+            udp->error = 0;
+        }
+        conclude(loop, udp->socket, false);
+    }
+}
+
 /* ---- Making it ---- */
 
 static void destroy_layer(loop_t *loop, struct loop__layer *layer) {
@@ -139,11 +163,12 @@ static void destroy_layer(loop_t *loop, struct loop__layer *layer) {
 }
 
 static struct loop__udp *new_details(loop_t *loop) {
-    static const struct loop__layer_ops ops = {.size = sizeof(struct loop__udp_layer),
-                                               .destroy = destroy_layer};
+    static const struct loop__layer_ops ops = {
+        .size = sizeof(struct loop__udp_layer), .flush = flush, .destroy = destroy_layer};
     struct loop__udp_layer *layer = loop__layer_find(loop, &ops);
     if (!layer) layer = loop__layer_add(loop, &ops);
     if (!layer) return NULL;
+    if (!layer->buffers.allocator) loop__list_init(&layer->holding);
     layer->buffers.allocator = &loop->allocator;
 
     struct loop__timer *timer = loop__timer_new(loop, on_timer, NULL);
@@ -154,6 +179,7 @@ static struct loop__udp *new_details(loop_t *loop) {
     }
     *udp = (struct loop__udp){.layer = layer, .timer = timer, .fork_count = loop__fork_count};
     loop__list_init(&udp->flushers);
+    loop__list_init(&udp->holding);
     return udp;
 }
 
@@ -166,7 +192,7 @@ static int make(loop_t *loop, int fd, struct loop__socket **socket) {
         loop__deallocate(&loop->allocator, udp);
         return result;
     }
-    udp->timer->object.arg = *socket;
+    udp->timer->object.arg = udp->socket = *socket;
     (*socket)->udp = udp;
     return 0;
 }

@@ -11,17 +11,24 @@
 /* How many datagrams go to or come from the kernel at once. */
 enum { LOOP__UDP_BATCH = 32 };
 
+/* Past this size, a copy costs more than the system call that it saves. */
+enum { LOOP__SMALL_DATAGRAM = 2048 };
+
 struct loop__udp {
     struct loop__udp_layer *layer;
     int family;
     bool connected;
-    bool gathering; /* its callback is being shown a batch, and the replies will leave together */
+    bool gathering;  /* its callback is being shown a batch, and the replies will leave together */
+    bool has_failed; /* a queued datagram has, so replies to futures are no longer held */
+    uint8_t small_run; /* how many small datagrams futures have received in a row; it saturates */
     unsigned fork_count;
     size_t most_unsent;
 
-    /* Queues of records. `unshown` is the rest of a batch that was cut short. */
+    /* Queues of records. `unshown` is the rest of a batch that nobody has been given. */
     struct loop__buffer *unsent, *unshown;
     struct loop__link flushers;
+    struct loop__link holding; /* in the layer's list, while replies wait for its flush */
+    struct loop__socket *socket;
     int error;                 /* of a queued datagram, until somebody is told */
     struct loop__timer *timer; /* has `unshown` shown, or limits closing */
 };
@@ -30,7 +37,8 @@ struct loop__udp {
 struct loop__udp_layer {
     struct loop__layer layer;
     struct loop__buffers buffers;
-    struct loop__inbox *inbox; /* made for the first callback */
+    struct loop__inbox *inbox; /* made for the first batch */
+    struct loop__link holding;
 };
 
 /* A datagram's addresses, in no more room than they need. */
@@ -82,6 +90,10 @@ static inline void loop__record_drop(struct loop__udp *udp, struct loop__buffer 
     loop__buffer_consume(&udp->layer->buffers, queue, span);
 }
 
+static inline bool loop__udp_is_holding(const struct loop__udp *udp) {
+    return !loop__list_empty(&udp->holding);
+}
+
 /* ---- udp.c ---- */
 
 extern const struct loop__kind loop__udp_kind;
@@ -122,6 +134,8 @@ static inline void loop__udp_call(loop_t *loop, struct loop__socket *socket,
 bool loop__udp_receive(loop_t *loop, struct loop__socket *socket);
 
 /* ---- udp_send.c ---- */
+
+extern const struct loop__operation loop__udp_sending;
 
 /* Offers the kernel what is queued. */
 void loop__udp_push(loop_t *loop, struct loop__socket *socket);

@@ -1,10 +1,10 @@
-/* Receives datagrams: for futures one at a time, and for a callback in batches. */
+/* Receives datagrams: in batches for a callback, and for futures too while they are small. */
 #include "io/udp.h"
 
 /* Room for any datagram. The extra line keeps the places from sharing a set of the cache. */
 enum { PLACE_SIZE = (64 << 10) + LOOP__CACHE_LINE };
 
-/* What every callback of a loop is shown. Only the pages that datagrams reach take memory. */
+/* Where every batch of a loop arrives. Only the pages that datagrams reach take memory. */
 struct loop__inbox {
     struct loop__message messages[LOOP__UDP_BATCH];
     struct iovec pieces[LOOP__UDP_BATCH];
@@ -43,7 +43,57 @@ static void take_unshown(struct loop__udp *udp, struct iovec buffer, loop_datagr
     loop__record_drop(udp, &udp->unshown);
 }
 
+/* ---- Batches ---- */
+
+static struct loop__inbox *inbox_of(loop_t *loop, struct loop__udp_layer *layer) {
+    if (layer->inbox) return layer->inbox;
+    struct loop__inbox *inbox = loop__allocate(&loop->allocator, sizeof *inbox);
+    for (size_t i = 0; inbox && i < LOOP__UDP_BATCH; i++) {
+        inbox->pieces[i] = (struct iovec){inbox->places[i], PLACE_SIZE};
+        inbox->datagrams[i] = (loop_datagram){.data = inbox->places[i]};
+        inbox->messages[i] = (struct loop__message){
+            .header = header_for(&inbox->datagrams[i], &inbox->pieces[i], &inbox->controls[i])};
+    }
+    return layer->inbox = inbox;
+}
+
+/* Gives how many datagrams are now in the inbox, or an error. */
+static int receive_batch(const struct loop__socket *socket, struct loop__inbox *inbox) {
+    const int count = loop__receive_messages(socket->watcher->fd, inbox->messages, LOOP__UDP_BATCH);
+    for (int i = 0; i < count; i++) {
+        struct loop__message *message = &inbox->messages[i];
+        describe(&inbox->datagrams[i], &message->header, message->size);
+        message->header.msg_namelen = sizeof(struct sockaddr_in6);
+        message->header.msg_controllen = sizeof(struct loop__control);
+    }
+    return count;
+}
+
+/* The inbox is needed for other sockets, so the rest of a batch moves to this one's own queue. */
+static void keep(struct loop__udp *udp, const loop_datagram *datagrams, int count) {
+    for (const loop_datagram *next = datagrams; next < datagrams + count; next++) {
+        struct loop__envelope envelope;
+        loop__envelope_fill(&envelope, &next->peer, &next->source);
+        const int result = loop__record_add(udp, &udp->unshown, next->data, next->size, &envelope);
+        if (result < 0) udp->error = result;
+    }
+}
+
 /* ---- By future ---- */
+
+/* A socket reads ahead once it has had this many small datagrams in a row, and has room for more.
+ */
+enum { SMALL_RUN = 8, ROOM_AHEAD = LOOP__UDP_BATCH * LOOP__SMALL_DATAGRAM };
+
+static int64_t conclude(struct loop__udp *udp, const loop_datagram *datagram, loop_datagram *out) {
+    if (datagram->size > LOOP__SMALL_DATAGRAM || datagram->truncated) {
+        udp->small_run = 0;
+    } else if (udp->small_run < SMALL_RUN) {
+        udp->small_run++;
+    }
+    if (out) *out = *datagram;
+    return datagram->truncated && !out ? -EMSGSIZE : (int64_t)datagram->size;
+}
 
 /* Gives the future's result, or -EAGAIN. */
 static int64_t receive_one(struct loop__socket *socket, struct iovec buffer, loop_datagram *out) {
@@ -64,13 +114,28 @@ static int64_t receive_one(struct loop__socket *socket, struct iovec buffer, loo
         socket->pace.left--;
         describe(&datagram, &header, (size_t)size);
     }
-    if (out) *out = datagram;
-    return datagram.truncated && !out ? -EMSGSIZE : (int64_t)datagram.size;
+    return conclude(socket->udp, &datagram, out);
+}
+
+/* Takes a batch, which is all for this turn. Only here is the inbox sure to be free. */
+static void read_ahead(loop_t *loop, struct loop__socket *socket) {
+    struct loop__udp *udp = socket->udp;
+    if (udp->small_run < SMALL_RUN || udp->unshown || loop__messages_per_call == 1) return;
+    struct loop__inbox *inbox = inbox_of(loop, udp->layer);
+    if (!inbox || !loop__buffer_reserve(&udp->layer->buffers, &udp->unshown, ROOM_AHEAD)) return;
+    socket->pace.left = 0;
+    const int count = receive_batch(socket, inbox);
+    if (count > 0) keep(udp, inbox->datagrams, count);
+    loop__buffer_consume(&udp->layer->buffers, &udp->unshown, 0);
+    if (count < 0 && count != -EAGAIN && count != -EINTR) {
+        loop__settle(loop, loop__waiter_leave(loop, loop__waiter_first(&socket->waiters)), count);
+    }
 }
 
 /* A waiter's arg is where its datagram is described. */
 static void serve_waiters(loop_t *loop, struct loop__socket *socket) {
     loop__pace_ready(&socket->pace);
+    read_ahead(loop, socket);
     for (struct loop__waiter *waiter = NULL; (waiter = loop__waiter_first(&socket->waiters));) {
         const struct iovec buffer = {waiter->target, waiter->size};
         const int64_t result = receive_one(socket, buffer, waiter->object.arg);
@@ -94,10 +159,7 @@ loop_future loop_udp_receive(loop_t *loop, loop_id socket, void *buffer, size_t 
     if (size > PLACE_SIZE) size = PLACE_SIZE;
     const bool is_first = loop__list_empty(&found->waiters);
     result = is_first ? receive_one(found, (struct iovec){buffer, size}, datagram) : -EAGAIN;
-    if (result != -EAGAIN) {
-        loop__settle(loop, future, result);
-        return loop__started(loop, future);
-    }
+    if (result != -EAGAIN) return loop__completed(loop, future, result);
     struct loop__waiter *waiter = loop__socket_wait(loop, found, future);
     if (waiter) {
         waiter->target = buffer;
@@ -109,30 +171,10 @@ loop_future loop_udp_receive(loop_t *loop, loop_id socket, void *buffer, size_t 
 
 /* ---- By callback ---- */
 
-/* Gives how many datagrams are now in the inbox, or an error. */
-static int fill(struct loop__socket *socket, struct loop__inbox *inbox) {
-    if (LOOP__UNLIKELY(socket->udp->unshown)) {
-        take_unshown(socket->udp, inbox->pieces[0], &inbox->datagrams[0]);
-        return 1;
-    }
-    const int count = loop__receive_messages(socket->watcher->fd, inbox->messages, LOOP__UDP_BATCH);
-    for (int i = 0; i < count; i++) {
-        struct loop__message *message = &inbox->messages[i];
-        describe(&inbox->datagrams[i], &message->header, message->size);
-        message->header.msg_namelen = sizeof(struct sockaddr_in6);
-        message->header.msg_controllen = sizeof(struct loop__control);
-    }
-    return count;
-}
-
-/* The inbox is needed for other sockets, so the rest of a batch moves to this one's own queue. */
-static LOOP__SLOW void keep(struct loop__udp *udp, const loop_datagram *datagrams, int count) {
-    for (const loop_datagram *next = datagrams; next < datagrams + count; next++) {
-        struct loop__envelope envelope;
-        loop__envelope_fill(&envelope, &next->peer, &next->source);
-        const int result = loop__record_add(udp, &udp->unshown, next->data, next->size, &envelope);
-        if (result < 0) udp->error = result;
-    }
+static int fill(const struct loop__socket *socket, struct loop__inbox *inbox) {
+    if (LOOP__LIKELY(!socket->udp->unshown)) return receive_batch(socket, inbox);
+    take_unshown(socket->udp, inbox->pieces[0], &inbox->datagrams[0]);
+    return 1;
 }
 
 enum outcome { GO_ON, NO_CALLBACK, RUN_ENDS };
@@ -193,26 +235,14 @@ bool loop__udp_receive(loop_t *loop, struct loop__socket *socket) {
     return may_go_on;
 }
 
-static struct loop__inbox *new_inbox(loop_t *loop) {
-    struct loop__inbox *inbox = loop__allocate(&loop->allocator, sizeof *inbox);
-    for (size_t i = 0; inbox && i < LOOP__UDP_BATCH; i++) {
-        inbox->pieces[i] = (struct iovec){inbox->places[i], PLACE_SIZE};
-        inbox->datagrams[i] = (loop_datagram){.data = inbox->places[i]};
-        inbox->messages[i] = (struct loop__message){
-            .header = header_for(&inbox->datagrams[i], &inbox->pieces[i], &inbox->controls[i])};
-    }
-    return inbox;
-}
-
 int loop_udp_receive_start(loop_t *loop, loop_id socket, loop_datagram_fn *fn, void *arg) {
     struct loop__socket *found = NULL;
     int result = loop__socket_find(loop, socket, &loop__udp_kind, &found);
     if (result == 0) result = loop__admit(loop, fn != NULL);
     if (result < 0) return result;
 
-    struct loop__udp_layer *layer = found->udp->layer;
-    if (!layer->inbox) layer->inbox = new_inbox(loop);
-    result = layer->inbox ? loop__socket_start(loop, found, (void (*)(void))fn, arg) : -ENOMEM;
+    if (!inbox_of(loop, found->udp->layer)) return -ENOMEM;
+    result = loop__socket_start(loop, found, (void (*)(void))fn, arg);
     if (result == 0) prompt_for_unshown(loop, found);
     return result;
 }

@@ -4,9 +4,6 @@
 enum {
     LARGEST_OVER_IPV4 = 65507,
     LARGEST_OVER_IPV6 = 65527,
-
-    /* Past these, a copy costs more than the system call that it saves. */
-    LARGEST_GATHERED = 2048,
     MOST_GATHERED = 60 << 10,
 };
 
@@ -69,6 +66,7 @@ void loop__udp_push(loop_t *loop, struct loop__socket *socket) {
         const int sent = send_batch(socket, &batch);
         if (sent == -EAGAIN) break;
         if (sent < 0 && !udp->error) udp->error = sent;
+        if (sent < 0) udp->has_failed = true;
         loop__buffer_consume(&udp->layer->buffers, &udp->unsent, ends[sent < 0 ? 0 : sent - 1]);
     }
     const bool blocked = udp->unsent != NULL;
@@ -124,9 +122,15 @@ static bool gather(const struct loop__socket *socket, const void *data, size_t s
                    const struct loop__envelope *to) {
     struct loop__udp *udp = socket->udp;
     const size_t gathered = loop__buffer_size(udp->unsent);
-    return udp->gathering && !is_blocked(socket) && size <= LARGEST_GATHERED &&
-           gathered < MOST_GATHERED && gathered < udp->most_unsent &&
-           loop__record_add(udp, &udp->unsent, data, size, to) == 0;
+    return !is_blocked(socket) && size <= LOOP__SMALL_DATAGRAM && gathered < MOST_GATHERED &&
+           gathered < udp->most_unsent && loop__record_add(udp, &udp->unsent, data, size, to) == 0;
+}
+
+/* Whether a reply to what a future received will have company before the next wait. Its error would
+ * have nobody to go to but the handler, so only a socket that has had none takes that chance. */
+static bool may_hold(const loop_t *loop, const struct loop__udp *udp) {
+    return (udp->unshown || udp->unsent) && !udp->connected && !udp->has_failed &&
+           !udp->socket->object.layer_fn && loop->running;
 }
 
 static int find(loop_t *loop, loop_id id, struct loop__socket **socket) {
@@ -152,10 +156,15 @@ static int send_now(const struct loop__socket *socket, const void *data, size_t 
 }
 
 static int send_one(loop_t *loop, struct loop__socket *socket, const void *data, size_t size,
-                    const loop_address *to, const struct in6_addr *source) {
+                    const loop_address *to, const loop_datagram *request) {
+    struct loop__udp *udp = socket->udp;
     struct loop__envelope envelope;
-    int result = prepare(socket->udp, data, size, to, source, &envelope);
-    if (result != 0 || gather(socket, data, size, &envelope)) return result;
+    int result = prepare(udp, data, size, to, request ? &request->source : &in6addr_any, &envelope);
+    if (result != 0 || (udp->gathering && gather(socket, data, size, &envelope))) return result;
+    if (request && may_hold(loop, udp) && gather(socket, data, size, &envelope)) {
+        if (!loop__udp_is_holding(udp)) loop__list_append(&udp->layer->holding, &udp->holding);
+        return 0;
+    }
     result = may_send_now(loop, socket) ? send_now(socket, data, size, &envelope) : -EAGAIN;
     return result == -EAGAIN ? enqueue(loop, socket, data, size, &envelope) : result;
 }
@@ -164,7 +173,7 @@ int loop_udp_send(loop_t *loop, loop_id socket, const void *data, size_t size,
                   const loop_address *to) {
     struct loop__socket *found = NULL;
     const int result = find(loop, socket, &found);
-    return result != 0 ? result : send_one(loop, found, data, size, to, &in6addr_any);
+    return result != 0 ? result : send_one(loop, found, data, size, to, NULL);
 }
 
 static const loop_address *peer_for(const struct loop__socket *socket,
@@ -177,7 +186,7 @@ int loop_udp_reply(loop_t *loop, loop_id socket, const void *data, size_t size,
     struct loop__socket *found = NULL;
     const int result = request ? find(loop, socket, &found) : -EINVAL;
     if (result != 0) return result;
-    return send_one(loop, found, data, size, peer_for(found, request), &request->source);
+    return send_one(loop, found, data, size, peer_for(found, request), request);
 }
 
 /* ---- Many datagrams ---- */
@@ -217,13 +226,14 @@ int64_t loop_udp_send_many(loop_t *loop, loop_id socket, const loop_datagram *da
     return taken > 0 ? (int64_t)taken : result;
 }
 
+const struct loop__operation loop__udp_sending = {.name = "sending a datagram",
+                                                  .interrupt = loop__waiter_interrupt};
+
 loop_future loop_udp_flush(loop_t *loop, loop_id socket) {
-    static const struct loop__operation operation = {.name = "sending a datagram",
-                                                     .interrupt = loop__waiter_interrupt};
     struct loop__socket *found = NULL;
     struct loop__future *future = NULL;
     int result = find(loop, socket, &found);
-    if (result == 0) result = loop__future_begin(loop, &operation, NULL, &future);
+    if (result == 0) result = loop__future_begin(loop, &loop__udp_sending, NULL, &future);
     if (result != 0) return loop__failed(result);
 
     if (found->udp->unsent || found->udp->error) {

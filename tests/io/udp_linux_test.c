@@ -65,9 +65,126 @@ static void a_coroutine_seldom_asks_for_a_datagram_that_is_not_there(void **stat
         run_until(*state, is_readable(sender));
         assert_string_equal(receive_text(sender), "x");
     }
-    assert_between(calls.recvmsg, ROUNDS, ROUNDS + ROUNDS / 8);
+    assert_between(calls.recvmsg + calls.recvmmsg, ROUNDS, ROUNDS + ROUNDS / 8);
     assert_at_most(calls.epoll_ctl, 2);
     free_test_loop(state);
+}
+
+/* ---- Batches for futures ---- */
+
+struct responder {
+    loop_id socket;
+    int sender;
+    int replies, refusals;
+    int (*then)(loop_t *loop, loop_id socket); /* after a reply, and then it ends */
+};
+
+static int64_t respond(loop_t *loop, void *arg) {
+    struct responder *self = arg;
+    loop_datagram request;
+    for (char text[4096]; loop_await(loop, loop_udp_receive(loop, self->socket, text, sizeof text,
+                                                            &request)) >= 0;) {
+        self->refusals += loop_udp_reply(loop, self->socket, text, request.size, &request) < 0;
+        self->replies++;
+        if (self->then) return self->then(loop, self->socket);
+    }
+    return 0;
+}
+
+static void send_digits(loop_t *loop, struct responder *self, int count) {
+    const int goal = self->replies + (self->then ? 1 : count);
+    memset(&calls, 0, sizeof calls);
+    for (int i = 0; i < count; i++) send_text(self->sender, (char[]){(char)('0' + i), 0});
+    run_until(loop, self->replies == goal);
+}
+
+static void expect_digits(const struct responder *self, int count) {
+    for (int i = 0; i < count; i++) assert_int_equal(receive_text(self->sender)[0], '0' + i);
+    assert_false(is_readable(self->sender));
+}
+
+static void start_busy_responder(loop_t *loop, struct responder *self) {
+    *self = (struct responder){.socket = bind_locally(loop)};
+    self->sender = sender_to(loop, self->socket);
+    assert_ok(loop_detach(loop, loop_spawn(loop, respond, self)));
+    for (int round = 0; round < 2; round++) {
+        send_digits(loop, self, 10);
+        expect_digits(self, 10);
+    }
+}
+
+static void a_busy_coroutine_echoes_a_batch_with_one_call_each_way(void **state) {
+    struct responder responder;
+    start_busy_responder(*state, &responder);
+    send_digits(*state, &responder, 10);
+    assert_int_equal(calls.recvmmsg, 1);
+    assert_int_equal(calls.sendmmsg, 1);
+    assert_int_equal(calls.recvmsg + calls.sendto, 0);
+    expect_digits(&responder, 10);
+    free_test_loop(state);
+}
+
+static void large_datagrams_go_straight_to_their_futures(void **state) {
+    struct responder responder;
+    start_busy_responder(*state, &responder);
+    memset(&calls, 0, sizeof calls);
+    static const char large[3000];
+    for (int i = 0; i < 4; i++) {
+        assert_int_equal(send(responder.sender, large, sizeof large, 0), sizeof large);
+        run_until(*state, responder.replies == 21 + i);
+    }
+    assert_int_equal(calls.recvmmsg, 1);
+    free_test_loop(state);
+}
+
+static int leave_open(loop_t *loop, loop_id socket) {
+    return 0;
+}
+
+static int flush_replies(loop_t *loop, loop_id socket) {
+    return (int)loop_await(loop, loop_udp_flush(loop, socket));
+}
+
+static void a_held_reply_leaves_whatever_the_coroutine_does_next(void **state) {
+    int (*const acts[])(loop_t *, loop_id) = {leave_open, flush_replies, loop_close, loop_cancel};
+    for (size_t i = 0; i < COUNT_OF(acts); i++) {
+        struct responder responder;
+        start_busy_responder(*state, &responder);
+        responder.then = acts[i];
+        send_digits(*state, &responder, 3);
+        run_to_end(*state);
+        assert_int_equal(calls.sendmmsg, 1);
+        expect_digits(&responder, 1);
+        if (i >= 2) continue;
+        char digit = 0;
+        assert_gives(*state, loop_udp_receive(*state, responder.socket, &digit, 1, NULL), 1);
+        assert_int_equal(digit, '1');
+    }
+}
+
+static void held_replies_fail_to_the_handler_once_and_then_to_their_calls(void **state) {
+    struct responder responder;
+    start_busy_responder(*state, &responder);
+    send_error = ENETDOWN;
+    for (int round = 0; round < 3; round++) send_digits(*state, &responder, 5);
+    send_error = 0;
+    assert_reports(1, -ENETDOWN);
+    assert_int_equal(responder.refusals, 10);
+    free_test_loop(state);
+}
+
+static void without_memory_for_a_batch_datagrams_come_one_by_one(void **state) {
+    loop_t *loop = *state;
+    const loop_id socket = bind_locally(loop);
+    const int sender = sender_to(loop, socket);
+    for (char i = 1, byte = 0; i <= 20; i++) {
+        const loop_future receiving = loop_udp_receive(loop, socket, &byte, 1, NULL);
+        send_text(sender, (char[]){i, 0});
+        assert_gives(loop, receiving, 1);
+        assert_int_equal(byte, i);
+        fail_allocation(1, FAIL_FOR_GOOD);
+    }
+    allow_allocations();
 }
 
 /* ---- No room ---- */
@@ -286,6 +403,11 @@ int main(void) {
         ASYNC_TEST(broadcast_needs_asking_for),
         ASYNC_TEST(a_group_is_heard_by_its_members_alone),
         ASYNC_TEST(multicast_options_reach_both_families),
+        ASYNC_TEST(a_busy_coroutine_echoes_a_batch_with_one_call_each_way),
+        ASYNC_TEST(large_datagrams_go_straight_to_their_futures),
+        ASYNC_TEST(a_held_reply_leaves_whatever_the_coroutine_does_next),
+        ASYNC_TEST(held_replies_fail_to_the_handler_once_and_then_to_their_calls),
+        ASYNC_TEST(without_memory_for_a_batch_datagrams_come_one_by_one),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
