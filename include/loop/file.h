@@ -47,7 +47,8 @@ LOOP_FUTURE_API loop_future loop_file_open(loop_t *loop, const char *path, int f
 /* Closes fd whatever happens, even if it is interrupted or the loop is being freed. */
 LOOP_FUTURE_API loop_future loop_file_close(loop_t *loop, int fd);
 
-/* Gives the number of bytes read, which is less than size only at the end of the file. */
+/* Gives the number of bytes read, which is less than size only at the end of the file. On Linux, a
+ * read of up to 64 KB that the system has cached is made at once, without the pool. */
 LOOP_FUTURE_API loop_future loop_file_read(loop_t *loop, int fd, void *buffer, size_t size,
                                            int64_t offset);
 

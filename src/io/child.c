@@ -5,6 +5,7 @@
 #include "io/child.h"
 
 #include "base/clock.h"
+#include "base/thread.h"
 
 #include <unistd.h>
 
@@ -220,15 +221,9 @@ static void *await_exit(void *pid) {
     return NULL;
 }
 
-/* The thread inherits a full mask, so that it takes none of the host's signals. */
 static void reap_on_thread(pid_t pid) {
-    sigset_t everything, mask;
     pthread_t thread;
-    sigfillset(&everything);
-    pthread_sigmask(SIG_BLOCK, &everything, &mask);
-    if (pthread_create(&thread, NULL, await_exit, (void *)(intptr_t)pid) == 0)
-        pthread_detach(thread);
-    pthread_sigmask(SIG_SETMASK, &mask, NULL);
+    if (loop__start_thread(&thread, await_exit, (void *)(intptr_t)pid) == 0) pthread_detach(thread);
 }
 
 /* What is left was detached, and must leave no zombie even though the loop has gone. */

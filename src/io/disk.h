@@ -51,6 +51,10 @@ int loop__disk_replace(const char *path, const void *data, size_t size);
 int loop__disk_sync_once(int fd);
 struct timespec loop__modified(const struct stat *status);
 
+/* Reads as far as it can without waiting for storage, and so may be called on the loop's thread.
+ * *done gets the count. Gives true if that is all that loop__disk_read would have read. */
+bool loop__disk_read_cached(int fd, void *buffer, size_t size, int64_t offset, size_t *done);
+
 /* Has the kernel copy from a file to a non-blocking descriptor, where it can. */
 extern const bool loop__can_send_directly;
 int64_t loop__disk_send(int fd, int to, int64_t offset, size_t size);

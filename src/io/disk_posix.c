@@ -13,6 +13,12 @@ int64_t loop__disk_send(int fd, int to, int64_t offset, size_t size) {
     return -ENOTSUP;
 }
 
+bool loop__disk_read_cached(int fd, void *buffer, size_t size, int64_t offset, size_t *done) {
+    (void)fd, (void)buffer, (void)size, (void)offset;
+    *done = 0;
+    return false;
+}
+
 #ifdef __APPLE__
 
 /* fsync stops at the drive's cache here, and is all that some file systems have. */

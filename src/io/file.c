@@ -8,9 +8,16 @@
 #include <string.h>
 #include <unistd.h>
 
+/* A copy of this much holds the loop for a few microseconds. */
+enum { LARGEST_READ_AT_ONCE = 64 << 10 };
+
 struct arguments {
-    int fd, flags;
+    int fd;
     unsigned permissions;
+    union {
+        int flags;
+        size_t done; /* of a read, before it came to the pool */
+    };
     int64_t offset;
     size_t size;
     union {
@@ -126,22 +133,35 @@ loop_future loop_file_close(loop_t *loop, int fd) {
 
 /* ---- By descriptor ---- */
 
-static loop_future transfer(loop_t *loop, const struct loop__job_type *type,
-                            struct arguments arguments) {
-    const bool valid = (arguments.data || arguments.size == 0) && arguments.offset >= 0 &&
-                       arguments.size <= (uint64_t)(INT64_MAX - arguments.offset);
-    return valid || arguments.fd < 0 ? on_fd(loop, type, arguments) : loop__failed(-EINVAL);
+/* A bad descriptor is left for `submit` to report. */
+static bool is_bad_transfer(int fd, const void *data, size_t size, int64_t offset) {
+    return fd >= 0 && ((!data && size > 0) || offset < 0 || size > (uint64_t)(INT64_MAX - offset));
 }
 
 static int64_t do_read(struct loop__job *job) {
     const struct arguments *given = arguments_of(job);
-    return loop__disk_read(given->fd, given->buffer, given->size, given->offset);
+    char *rest = given->done > 0 ? (char *)given->buffer + given->done : given->buffer;
+    const int64_t count = loop__disk_read(given->fd, rest, given->size - given->done,
+                                          given->offset + (int64_t)given->done);
+    return count < 0 ? count : (int64_t)given->done + count;
 }
 
 loop_future loop_file_read(loop_t *loop, int fd, void *buffer, size_t size, int64_t offset) {
     static const struct loop__job_type type = FILE_JOB("reading a file", .work = do_read);
-    return transfer(loop, &type,
-                    (struct arguments){.fd = fd, .buffer = buffer, .size = size, .offset = offset});
+    if (is_bad_transfer(fd, buffer, size, offset)) return loop__failed(-EINVAL);
+    size_t done = 0;
+    if (fd >= 0 && size <= LARGEST_READ_AT_ONCE) {
+        struct loop__future *future = NULL;
+        const int result = loop__future_begin(loop, &loop__no_operation, NULL, &future);
+        if (result < 0) return loop__failed(result);
+        if (loop__disk_read_cached(fd, buffer, size, offset, &done)) {
+            return loop__completed(loop, future, (int64_t)done);
+        }
+        loop__future_free(loop, future);
+    }
+    return on_fd(loop, &type,
+                 (struct arguments){
+                     .fd = fd, .buffer = buffer, .size = size, .offset = offset, .done = done});
 }
 
 static int64_t do_write(struct loop__job *job) {
@@ -151,8 +171,9 @@ static int64_t do_write(struct loop__job *job) {
 
 loop_future loop_file_write(loop_t *loop, int fd, const void *data, size_t size, int64_t offset) {
     static const struct loop__job_type type = FILE_JOB("writing a file", .work = do_write);
-    return transfer(loop, &type,
-                    (struct arguments){.fd = fd, .data = data, .size = size, .offset = offset});
+    if (is_bad_transfer(fd, data, size, offset)) return loop__failed(-EINVAL);
+    return on_fd(loop, &type,
+                 (struct arguments){.fd = fd, .data = data, .size = size, .offset = offset});
 }
 
 static int64_t do_truncate(struct loop__job *job) {

@@ -2,7 +2,8 @@
  *
  * In each round a job has the kernel copy straight to the stream's descriptor until that is full,
  * if it can, and then reads one chunk. The chunk goes out as an ordinary write, so it is the stream
- * that waits for room and meets errors, and no thread waits for a slow peer. */
+ * that waits for room and meets errors, and no thread waits for a slow peer. A first
+ * round that only reads needs no job if the chunk is cached. */
 #include "async/job.h"
 #include "base/descriptor.h"
 #include "io/disk.h"
@@ -87,6 +88,15 @@ static void follow(loop_t *loop, struct sending *sending, loop_future step, loop
     if (sending->future->object.state & LOOP__INTERRUPTED) loop_interrupt(loop, step);
 }
 
+/* Gives true if the system's cache had a chunk. */
+static bool read_at_once(struct sending *sending) {
+    const size_t wanted = at_most(sending->left, CHUNK);
+    const bool is_whole = loop__disk_read_cached(sending->fd, sending->chunk, wanted,
+                                                 sending->offset, &sending->chunk_size);
+    if (is_whole && sending->chunk_size < wanted) sending->left = (int64_t)sending->chunk_size;
+    return sending->chunk_size > 0;
+}
+
 static loop_then_fn write_chunk;
 
 static loop_future start_round(loop_t *loop, struct sending *sending) {
@@ -100,6 +110,8 @@ static loop_future start_round(loop_t *loop, struct sending *sending) {
         loop__stream_find(loop, sending->stream, &stream) < 0) {
         return loop__failed(-ECANCELED);
     }
+    const bool is_first_read = sending->direct < 0 && sending->total == 0;
+    if (is_first_read && read_at_once(sending)) return loop_settled(loop, 0);
     struct loop__job *job = NULL;
     const int result = loop__job_new(loop, &type, sizeof(struct round), &job);
     if (result < 0) return loop__failed(result);

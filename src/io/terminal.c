@@ -74,11 +74,16 @@ static void end(loop_t *loop, struct loop__attachment *attachment) {
 }
 
 /* Systems differ in the error for what is no terminal. EIO is one that has hung up. */
+int loop__terminal_check(const struct loop__stream *stream) {
+    if (!stream->watcher) return -ENOTTY;
+    return isatty(stream->watcher->fd) ? 0 : errno == EIO ? -EIO : -ENOTTY;
+}
+
 int loop__terminal_find(loop_t *loop, loop_id id, struct loop__stream **stream) {
     const int result = loop__stream_find(loop, id, stream);
     if (result < 0) return result;
-    if (!(*stream)->watcher) return -ENOTTY;
-    return isatty((*stream)->watcher->fd) ? 0 : errno == EIO ? -EIO : -ENOTTY;
+    const bool is_known = (*stream)->watcher && (*stream)->extra && (*stream)->extra->terminal;
+    return is_known ? 0 : loop__terminal_check(*stream);
 }
 
 struct loop__terminal *loop__terminal_of(loop_t *loop, struct loop__stream *stream) {

@@ -22,7 +22,10 @@ struct loop__terminal {
     loop_id resize_signal;     /* while there are waiters */
 };
 
-/* Finds a stream that is a terminal. */
+/* Asks the system whether a stream is a terminal. Gives 0 or -errno. */
+int loop__terminal_check(const struct loop__stream *stream);
+
+/* Finds a stream that is a terminal, or was when it was last used as one. */
 int loop__terminal_find(loop_t *loop, loop_id id, struct loop__stream **stream);
 
 /* Gives the state, made if need be, or NULL. */

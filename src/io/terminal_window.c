@@ -13,8 +13,11 @@ static int measure(int fd, loop_window_size *size) {
 
 int loop_terminal_size(loop_t *loop, loop_id stream, loop_window_size *size) {
     struct loop__stream *found = NULL;
-    const int result = size ? loop__terminal_find(loop, stream, &found) : -EINVAL;
-    return result < 0 ? result : measure(found->watcher->fd, size);
+    int result = size ? loop__stream_find(loop, stream, &found) : -EINVAL;
+    if (result < 0) return result;
+    result = found->watcher ? measure(found->watcher->fd, size) : -ENOTTY;
+    const int refusal = result < 0 ? loop__terminal_check(found) : 0;
+    return refusal < 0 ? refusal : result;
 }
 
 static void stop_waiting(loop_t *loop, struct loop__waiter *waiter, int result) {

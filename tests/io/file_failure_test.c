@@ -79,7 +79,7 @@ static void a_failed_replacement_leaves_one_whole_file(void **state) {
 
 static void short_and_interrupted_calls_are_carried_on(void **state) {
     const int fd = close_later(open("f", O_RDWR | O_CREAT, 0600));
-    char text[8] = "";
+    static char text[1 << 17]; /* too large to be read from the cache at once */
     stingy = true;
     plan(2, EINTR);
     assert_gives(*state, loop_file_write(*state, fd, "abcde", 5, 0), 5);

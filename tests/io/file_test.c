@@ -222,6 +222,30 @@ static void a_long_listing_is_whole(void **state) {
     free(entries);
 }
 
+/* Some names begin others, some share much, and some have bytes that a char holds as negative. */
+static void a_listing_of_awkward_names_is_in_strcmp_order(void **state) {
+    enum { NAMES = 600, LONGEST = 60 };
+    struct rng rng = {1};
+    for (int i = 0; i < NAMES; i++) {
+        char name[LONGEST + 8] = "";
+        memset(name, 'a', 1 + (size_t)i % LONGEST);
+        const char *const endings[] = {"", "0", "b", "\xc3\x9f", "\xe2\x82\xac"};
+        const size_t length = strlen(name);
+        (void)snprintf(name + length, sizeof name - length, "%s%s", endings[rng_next(&rng) % 5],
+                       endings[rng_next(&rng) % 5]);
+        put_file(name, "");
+    }
+    loop_path_entry *entries = NULL;
+    const int64_t count = result_of(*state, loop_path_list(*state, ".", &entries));
+    for (int64_t i = 0; i < count; i++) {
+        assert_true(i == 0 || strcmp(entries[i - 1].name, entries[i].name) < 0);
+        assert_ok(unlink(entries[i].name));
+    }
+    free(entries);
+    assert_gives(*state, loop_path_list(*state, ".", &entries), 0);
+    free(entries);
+}
+
 static unsigned permissions_of(const char *path) {
     struct stat status;
     assert_ok(stat(path, &status));
@@ -318,6 +342,7 @@ int main(void) {
         SCRATCH_TEST(what_has_no_size_is_read_to_its_end_or_the_limit),
         SCRATCH_TEST(a_listing_is_sorted_and_typed),
         SCRATCH_TEST(a_long_listing_is_whole),
+        SCRATCH_TEST(a_listing_of_awkward_names_is_in_strcmp_order),
         SCRATCH_TEST(replacing_keeps_permissions_and_spares_readers),
         SCRATCH_TEST(replacing_follows_links),
         SCRATCH_TEST(only_a_regular_file_is_replaced),

@@ -3,6 +3,7 @@
 #define BENCH_POSITIONAL_H
 
 #include "calls.h"
+#include "scratch.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -18,11 +19,10 @@ static void move_along(struct lane *lane) {
 }
 
 static void transfer(enum call call, size_t size) {
-    char path[] = "/var/tmp/loop-bench-XXXXXX";
     span = size > SMALLEST_SPAN ? size : SMALLEST_SPAN;
     char *buffer = memset(bench_allocate(span, 1), 1, span);
-    const int fd = mkstemp(path);
-    BENCH_CHECK(unlink(path) == 0 && write(fd, buffer, span) == (ssize_t)span);
+    const int fd = open_on_disk();
+    BENCH_CHECK(write(fd, buffer, span) == (ssize_t)span);
     lanes[0] = (struct lane){.call = call, .fd = fd, .buffer = buffer, .size = size};
     const size_t calls = size < SMALLEST_SPAN ? 256 : 1;
     play(move_along, 1, calls, calls);

@@ -3,7 +3,7 @@
 #ifndef BENCH_SENDING_H
 #define BENCH_SENDING_H
 
-#include "bench.h"
+#include "scratch.h"
 
 #include <netinet/in.h>
 #include <pthread.h>
@@ -44,9 +44,8 @@ static int connect_to_sink(void) {
 }
 
 /* Each of a round's sends counts as that many operations. */
-static void send_repeatedly(size_t size, size_t sends, size_t operations) {
+static void send_repeatedly(int file, size_t size, size_t sends, size_t operations) {
     static const char megabyte[MEGABYTE];
-    const int file = memfd_create("sent", 0);
     for (size_t done = 0; done < size; done += MEGABYTE) {
         BENCH_CHECK(write(file, megabyte, MEGABYTE) == MEGABYTE);
     }
@@ -61,11 +60,11 @@ static void send_repeatedly(size_t size, size_t sends, size_t operations) {
 }
 
 BENCH_WORKLOAD(send_file) {
-    send_repeatedly(size * MEGABYTE, 1, size);
+    send_repeatedly(memfd_create("large", 0), size * MEGABYTE, 1, size);
 }
 
 BENCH_WORKLOAD(send_small_file) {
-    send_repeatedly(size, 64, 1);
+    send_repeatedly(open_on_disk(), size, 64, 1);
 }
 
 #endif
