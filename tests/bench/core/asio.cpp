@@ -9,9 +9,11 @@
 #include <utility>
 #include <vector>
 
+#include "workloads/budget.h"
 #include "workloads/lateness.h"
 #include "workloads/lifetime.h"
 #include "workloads/posts.h"
+#include "workloads/round_trip.h"
 #include "workloads/tasks.h"
 #include "workloads/timers.h"
 
@@ -150,4 +152,29 @@ static void run_precise_loop() {
     open_timer_loop(1, FROM_TURN);
     arm_late();
     run_loop();
+}
+
+static void run_with_budget(int64_t budget) {
+    shared.context->restart();
+    shared.context->run_for(std::chrono::nanoseconds(budget));
+}
+
+static asio::io_context *pair[2];
+
+static void open_side(int side) {
+    pair[side] = new asio::io_context(1);
+}
+
+static void run_side(int side) {
+    auto guard = asio::make_work_guard(*pair[side]);
+    pair[side]->restart();
+    pair[side]->run();
+}
+
+static void stop_side(int side) {
+    pair[side]->stop();
+}
+
+static void call_side(int side) {
+    asio::post(*pair[side], [side] { side_called(side); });
 }

@@ -6,6 +6,8 @@
 #include "workloads/hosted.h"
 #include "workloads/lateness.h"
 #include "workloads/lifetime.h"
+#include "workloads/round_trip.h"
+#include "workloads/signals.h"
 #include "workloads/watchers.h"
 
 static int epoll;
@@ -78,4 +80,40 @@ static void run_frames(int64_t period) {
         int64_t due = next_frame();
         wait_for(due - bench_now());
     } while (frame_ran());
+}
+
+static void count_signal(int signo) {
+    (void)signo;
+    calls++;
+}
+
+/* A handler that has run by the time that `kill` returns, with the mask that libloop's has. */
+static void watch_signal(int signo) {
+    struct sigaction action = {.sa_handler = count_signal, .sa_flags = SA_RESTART};
+    BENCH_CHECK(sigfillset(&action.sa_mask) == 0 && sigaction(signo, &action, NULL) == 0);
+}
+
+static struct side {
+    _Alignas(128) int epoll;
+    int wake;
+} pair[2];
+
+static void open_side(int side) {
+    open_loop();
+    pair[side] = (struct side){epoll, eventfd(0, EFD_NONBLOCK)};
+    control(EPOLL_CTL_ADD, pair[side].wake, EPOLLIN | EPOLLET);
+}
+
+static void run_side(int side) {
+    for (struct epoll_event event; sides[side].calls_left > 0; side_called(side)) {
+        BENCH_CHECK(epoll_wait(pair[side].epoll, &event, 1, -1) == 1);
+    }
+}
+
+static void stop_side(int side) {
+    (void)side;
+}
+
+static void call_side(int side) {
+    BENCH_CHECK(eventfd_write(pair[side].wake, 1) == 0);
 }

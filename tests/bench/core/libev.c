@@ -4,8 +4,11 @@
 #include "workloads/hooks.h"
 #include "workloads/lateness.h"
 #include "workloads/lifetime.h"
+#include "workloads/objects.h"
 #include "workloads/poll.h"
+#include "workloads/round_trip.h"
 #include "workloads/signals.h"
+#include "workloads/timed_turn.h"
 #include "workloads/timers.h"
 #include "workloads/watchers.h"
 
@@ -152,4 +155,63 @@ static void watch_signal(int signo) {
     static ev_signal watcher;
     ev_signal_init(&watcher, on_signal, signo);
     ev_signal_start(loop, &watcher);
+}
+
+static struct side {
+    _Alignas(128) ev_async async;
+    struct ev_loop *loop;
+} pair[2];
+
+static void on_call(struct ev_loop *caller, ev_async *watcher, int events) {
+    (void)watcher, (void)events;
+    side_called(caller == pair[1].loop);
+}
+
+static void open_side(int side) {
+    open_loop();
+    pair[side].loop = loop;
+    ev_async_init(&pair[side].async, on_call);
+    ev_async_start(loop, &pair[side].async);
+}
+
+static void run_side(int side) {
+    ev_run(pair[side].loop, 0);
+}
+
+static void stop_side(int side) {
+    ev_break(pair[side].loop, EVBREAK_ONE);
+}
+
+static void call_side(int side) {
+    ev_async_send(pair[side].loop, &pair[side].async);
+}
+
+static void cycle_hook(void) {
+    ev_prepare prepare;
+    ev_prepare_init(&prepare, on_prepare);
+    ev_prepare_start(loop, &prepare);
+    ev_prepare_stop(loop, &prepare);
+}
+
+static void cycle_signal_watcher(int signo) {
+    ev_signal watcher;
+    ev_signal_init(&watcher, on_signal, signo);
+    ev_signal_start(loop, &watcher);
+    ev_signal_stop(loop, &watcher);
+}
+
+static void cycle_sender(void) {
+    ev_async async;
+    ev_async_init(&async, on_call);
+    ev_async_start(loop, &async);
+    ev_async_stop(loop, &async);
+}
+
+static void cycle_background_timer(void) {
+    ev_timer timer;
+    ev_timer_init(&timer, on_timer, seconds(DAY), 0);
+    ev_timer_start(loop, &timer);
+    ev_unref(loop);
+    ev_ref(loop);
+    ev_timer_stop(loop, &timer);
 }

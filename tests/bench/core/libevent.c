@@ -7,6 +7,7 @@
 #include "workloads/poll.h"
 #include "workloads/signals.h"
 #include "workloads/tasks.h"
+#include "workloads/timed_turn.h"
 #include "workloads/timers.h"
 #include "workloads/watchers.h"
 

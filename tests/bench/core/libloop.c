@@ -3,15 +3,19 @@
 
 #define ID_BYTES sizeof(loop_id)
 
+#include "workloads/budget.h"
 #include "workloads/frames.h"
 #include "workloads/hooks.h"
 #include "workloads/hosted.h"
 #include "workloads/lateness.h"
 #include "workloads/lifetime.h"
+#include "workloads/objects.h"
 #include "workloads/poll.h"
 #include "workloads/posts.h"
+#include "workloads/round_trip.h"
 #include "workloads/signals.h"
 #include "workloads/tasks.h"
+#include "workloads/timed_turn.h"
 #include "workloads/timers.h"
 #include "workloads/watchers.h"
 
@@ -79,6 +83,38 @@ static void post_task(void) {
 
 static void close_sender(void) {
     loop_sender_free(producer.sender);
+}
+
+static void run_with_budget(int64_t budget) {
+    BENCH_CHECK(loop_run_for(loop, budget) == 0);
+}
+
+static struct side {
+    loop_t *loop;
+    loop_sender *sender;
+} pair[2];
+
+static void open_side(int side) {
+    pair[side].loop = loop_new(NULL);
+    pair[side].sender = loop_sender_new(pair[side].loop, true);
+    BENCH_CHECK(pair[side].sender);
+}
+
+static void run_side(int side) {
+    BENCH_CHECK(loop_run(pair[side].loop) == 1);
+}
+
+static void stop_side(int side) {
+    loop_stop(pair[side].loop);
+}
+
+static void on_call(loop_t *caller, void *arg) {
+    (void)arg;
+    side_called(caller == pair[1].loop);
+}
+
+static void call_side(int side) {
+    BENCH_CHECK(loop_post(pair[side].sender, on_call, NULL) == 0);
 }
 
 /* ---- Timers ---- */
@@ -206,6 +242,28 @@ static void watch_signal(int signo) {
     BENCH_CHECK(loop_signal(loop, signo, on_signal, NULL) > 0);
 }
 
+/* ---- Making and ending ---- */
+
+static void cycle_hook(void) {
+    BENCH_CHECK(loop_cancel(loop, loop_before_wait(loop, count_call, NULL)) == 0);
+}
+
+static void cycle_signal_watcher(int signo) {
+    BENCH_CHECK(loop_cancel(loop, loop_signal(loop, signo, on_signal, NULL)) == 0);
+}
+
+static void cycle_sender(void) {
+    open_sender();
+    BENCH_CHECK(producer.sender);
+    close_sender();
+}
+
+static void cycle_background_timer(void) {
+    if (!turn_time) start_turn_clock();
+    const loop_id timer = loop_at(loop, turn_time + DAY, count_call, NULL);
+    BENCH_CHECK(loop_keep_alive(loop, timer, false) == 0 && loop_cancel(loop, timer) == 0);
+}
+
 /* ---- Figures that only libloop has ---- */
 
 static size_t allocations;
@@ -271,6 +329,83 @@ BENCH_WORKLOAD(longest_pause) {
     }
     BENCH_CHECK(calls == 0);
     bench_report("longest", (double)longest / BENCH_US);
+}
+
+BENCH_WORKLOAD(frames) {
+    options.frame_period = 1;
+    open_loop();
+    while (bench_round()) {
+        calls = 0;
+        bench_start();
+        for (size_t i = 0; i < size; i++) loop_frame(loop, count_call, NULL);
+        run_loop();
+        bench_stop(size);
+        BENCH_CHECK(calls == size);
+    }
+}
+
+static void count_release(void *arg) {
+    count_call(NULL, arg);
+}
+
+BENCH_WORKLOAD(timer_with_release) {
+    open_timer_loop(size, FROM_TURN);
+    start_turn_clock();
+    while (bench_round()) {
+        calls = 0;
+        bench_start();
+        for (size_t i = 0; i < size; i++) {
+            arm_timeout(i);
+            loop_on_end(loop, ids[i], count_release);
+        }
+        for (size_t i = 0; i < size; i++) cancel_timer(i);
+        bench_stop(size);
+        BENCH_CHECK(calls == size);
+    }
+}
+
+/* A library asks to write and then thinks better of it, within one turn. */
+BENCH_WORKLOAD(set_watch) {
+    const int fd = eventfd(0, EFD_NONBLOCK);
+    open_loop();
+    while (bench_round()) {
+        bench_start();
+        for (size_t i = 0; i < size; i++) {
+            const unsigned events = i % 2 ? LOOP_READ : LOOP_READ | LOOP_WRITE;
+            BENCH_CHECK(loop_set_watch(loop, fd, events, on_ready, NULL) > 0);
+        }
+        run_turn();
+        bench_stop(size);
+        BENCH_CHECK(calls == 0);
+    }
+}
+
+static int64_t longest_step;
+
+static void time_step(void (*step)(size_t index), size_t index) {
+    const int64_t start = bench_now();
+    step(index);
+    const int64_t taken = bench_now() - start;
+    if (taken > longest_step) longest_step = taken;
+}
+
+static void take_turn(size_t index) {
+    (void)index;
+    run_turn();
+}
+
+/* Memory grows and is given back, twice, so that the pool also learns to keep it and forgets. */
+BENCH_WORKLOAD(longest_call) {
+    open_timer_loop(size, FROM_TURN);
+    start_turn_clock();
+    for (int burst = 0; burst < 2; burst++) {
+        for (size_t i = 0; i < size; i++) time_step(arm_timeout, i);
+        for (size_t i = 0; i < size; i++) time_step(cancel_timer, i);
+        time_step(take_turn, 0);
+    }
+    for (int64_t end = bench_now() + 2100 * BENCH_MS; bench_now() < end;) time_step(take_turn, 0);
+    BENCH_CHECK(calls == 0);
+    bench_report("longest", (double)longest_step / BENCH_US);
 }
 
 /* One timer ends a wait of `size` milliseconds, beside an idle descriptor. */

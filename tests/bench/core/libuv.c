@@ -5,7 +5,10 @@
 #include "workloads/hosted.h"
 #include "workloads/lateness.h"
 #include "workloads/lifetime.h"
+#include "workloads/objects.h"
+#include "workloads/round_trip.h"
 #include "workloads/signals.h"
+#include "workloads/timed_turn.h"
 #include "workloads/timers.h"
 #include "workloads/watchers.h"
 
@@ -144,4 +147,70 @@ static void watch_signal(int signo) {
     static uv_signal_t watcher;
     BENCH_CHECK(uv_signal_init(&loop, &watcher) == 0);
     BENCH_CHECK(uv_signal_start(&watcher, on_signal, signo) == 0);
+}
+
+static struct side {
+    _Alignas(128) uv_loop_t loop;
+    uv_async_t async;
+} pair[2];
+
+static void on_call(uv_async_t *async) {
+    side_called(async == &pair[1].async);
+}
+
+static void open_side(int side) {
+    BENCH_CHECK(uv_loop_init(&pair[side].loop) == 0);
+    BENCH_CHECK(uv_async_init(&pair[side].loop, &pair[side].async, on_call) == 0);
+}
+
+static void run_side(int side) {
+    uv_run(&pair[side].loop, UV_RUN_DEFAULT);
+}
+
+static void stop_side(int side) {
+    uv_stop(&pair[side].loop);
+}
+
+static void call_side(int side) {
+    BENCH_CHECK(uv_async_send(&pair[side].async) == 0);
+}
+
+/* A handle is not free again until the turn after it is closed. */
+static void *next_handle(void) {
+    enum { MOST_IN_A_TURN = 1000 };
+    static union {
+        uv_prepare_t prepare;
+        uv_signal_t signal;
+        uv_async_t async;
+        uv_timer_t timer;
+    } handles[MOST_IN_A_TURN];
+    static size_t taken;
+    return &handles[taken++ % MOST_IN_A_TURN];
+}
+
+static void cycle_hook(void) {
+    uv_prepare_t *prepare = next_handle();
+    BENCH_CHECK(uv_prepare_init(&loop, prepare) == 0 && uv_prepare_start(prepare, on_prepare) == 0);
+    uv_close((uv_handle_t *)prepare, NULL);
+}
+
+static void cycle_signal_watcher(int signo) {
+    uv_signal_t *watcher = next_handle();
+    BENCH_CHECK(uv_signal_init(&loop, watcher) == 0);
+    BENCH_CHECK(uv_signal_start(watcher, on_signal, signo) == 0);
+    uv_close((uv_handle_t *)watcher, NULL);
+}
+
+static void cycle_sender(void) {
+    uv_async_t *async = next_handle();
+    BENCH_CHECK(uv_async_init(&loop, async, on_call) == 0);
+    uv_close((uv_handle_t *)async, NULL);
+}
+
+static void cycle_background_timer(void) {
+    uv_timer_t *timer = next_handle();
+    BENCH_CHECK(uv_timer_init(&loop, timer) == 0);
+    BENCH_CHECK(uv_timer_start(timer, on_timer, milliseconds(DAY), 0) == 0);
+    uv_unref((uv_handle_t *)timer);
+    uv_close((uv_handle_t *)timer, NULL);
 }

@@ -1,4 +1,7 @@
 /* The workloads on the task queue. */
+#ifndef WORKLOADS_TASKS_H
+#define WORKLOADS_TASKS_H
+
 #include "loop.h"
 
 static void open_tasks(size_t count);
@@ -37,3 +40,5 @@ BENCH_WORKLOAD(task_chain) {
         BENCH_CHECK(calls == size);
     }
 }
+
+#endif

@@ -1,4 +1,7 @@
 /* The workloads on timers. */
+#ifndef WORKLOADS_TIMERS_H
+#define WORKLOADS_TIMERS_H
+
 #include "loop.h"
 
 #include <stdlib.h>
@@ -250,3 +253,5 @@ BENCH_WORKLOAD(timer_memory) {
     bench_report("bytes", (double)(bench_heap_bytes() - before) / (double)size);
     free(delays);
 }
+
+#endif

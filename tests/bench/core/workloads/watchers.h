@@ -14,14 +14,18 @@ static void watch_writing_too(size_t index, int fd);
 static void cancel_watcher(size_t index, int fd);
 
 /* An eventfd that is never read stays ready, and adds the least of the kernel's own time. */
-static void watch_eventfds(size_t ready, size_t idle) {
-    open_loop();
+static void add_eventfds(size_t ready, size_t idle) {
     open_watchers(ready + idle);
     for (size_t i = 0; i < ready + idle; i++) {
         int fd = eventfd(i < ready, EFD_NONBLOCK);
         BENCH_CHECK(fd >= 0);
         watch_reading(i, fd);
     }
+}
+
+static void watch_eventfds(size_t ready, size_t idle) {
+    open_loop();
+    add_eventfds(ready, idle);
 }
 
 /* Times turns in which `ready` callbacks must run. An operation is a callback, or else a turn. */
