@@ -22,6 +22,9 @@ struct loop__backend_ops {
     const char *name;
     size_t size; /* of the struct that begins with a loop__backend; it starts zeroed */
 
+    /* How much the kernel usually adds to a short timeout. */
+    loop_ns slack;
+
     int (*open)(struct loop__backend *backend);
 
     /* `inherited` says that this is a forked child, which must leave the parent's set alone. */

@@ -202,6 +202,7 @@ static int epoll_arm_host(struct loop__backend *backend, loop_ns delay) {
 const struct loop__backend_ops loop__epoll = {
     .name = "epoll",
     .size = sizeof(struct epoll_backend),
+    .slack = 50 * LOOP_US, /* see PR_SET_TIMERSLACK */
     .open = epoll_open,
     .close = epoll_close,
     .set = epoll_set,

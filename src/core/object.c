@@ -58,9 +58,10 @@ static LOOP__SLOW int cancel_any(loop_t *loop, loop_id id) {
     return result;
 }
 
-/* Most of what is cancelled is a timer that is work, has no `release` and is not running. */
+/* Most of what is cancelled is a timer that has no `release` and is not running. */
 static inline bool is_plain_timer(const loop_t *loop, const struct loop__object *object) {
-    return object->tag == LOOP__TIMER_TAG && object->flags == LOOP__ACTIVE && object != loop->self;
+    return object->tag == LOOP__TIMER_TAG && (object->flags & ~LOOP__EXEMPT) == LOOP__ACTIVE &&
+           object != loop->self;
 }
 
 int loop_cancel(loop_t *loop, loop_id id) {
@@ -69,7 +70,7 @@ int loop_cancel(loop_t *loop, loop_id id) {
 
     /* No change, but the page's address now comes from the id, and waits for no cache miss. */
     object->index = (uint8_t)((uint32_t)id % LOOP__PAGE_SLOTS);
-    loop->holds--;
+    loop->holds -= loop__is_work(object);
     loop__list_cut(&((struct loop__timer *)object)->alarm.link);
     loop__slot_give(&loop->slots, &loop->blocks, object);
     return 0;

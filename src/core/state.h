@@ -83,6 +83,7 @@ struct loop_t {
     struct loop__link layers;
     struct loop__observer *observer; /* or NULL */
     unsigned turns_cut_short;
+    unsigned plain_waits; /* that are still to be made without allowing for the kernel's slack */
 
     struct loop__backend *backend; /* NULL only if a forked child could not open its own */
     const char *backend_name;

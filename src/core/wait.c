@@ -25,6 +25,20 @@ int loop__mend_wait(loop_t *loop, int result, loop_ns timeout) {
     return result;
 }
 
+/* Asking for less by the kernel's slack ends a short wait on time. If the slack is not added, the
+ * wait has to be made again, so after that the next few ask for the whole. */
+static loop_ns allow_for_slack(const loop_t *loop, loop_ns timeout) {
+    const loop_ns slack = loop->backend->ops->slack;
+    if (timeout == 0 || timeout > 1000 * slack || loop->plain_waits > 0) return timeout;
+    return timeout > slack ? timeout - slack : 1;
+}
+
+static void learn_from_timeout(loop_t *loop, bool early) {
+    enum { PLAIN_WAITS = 16 };
+    if (loop->plain_waits > 0) loop->plain_waits--;
+    if (early) loop->plain_waits = PLAIN_WAITS;
+}
+
 /* The wheel gives only a bound, and chores have their own times, so the kernel's timeout may
  * pass with nothing due. Then the wait goes on, and the program never knows. */
 static int wait_in_real_time(loop_t *loop, loop_ns max_wait, bool for_deadlines) {
@@ -36,12 +50,15 @@ static int wait_in_real_time(loop_t *loop, loop_ns max_wait, bool for_deadlines)
         if (polled && next <= now) break;
 
         const loop_ns until = loop__earlier(next, loop__timers_work_ahead(loop, now));
-        const loop_ns timeout = until < LOOP_FOREVER ? loop__duration(until - now) : LOOP_FOREVER;
-        const int result =
-            loop__wait_once(loop, loop__earlier(timeout, loop__blocks_review(&loop->blocks)));
+        const loop_ns timeout =
+            loop__earlier(until < LOOP_FOREVER ? loop__duration(until - now) : LOOP_FOREVER,
+                          loop__blocks_review(&loop->blocks));
+        const int result = loop__wait_once(loop, allow_for_slack(loop, timeout));
         if (result < 0) return result;
+        const loop_ns before = now;
         now = loop__monotonic();
         if (result > 0) break;
+        learn_from_timeout(loop, now - before < timeout);
     }
     loop->now = now;
     return 0;

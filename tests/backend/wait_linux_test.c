@@ -6,6 +6,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <sys/epoll.h>
+#include <sys/prctl.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
 
@@ -13,6 +14,7 @@ static struct kernel {
     int pwait2_error;                           /* it lasts */
     int wait_error, control_error, timer_error; /* each strikes once */
     int pwait2_calls, waits, controls, others;
+    loop_ns first_timeout; /* of epoll_pwait2 */
 } kernel;
 
 static bool strikes(int *error) {
@@ -51,6 +53,7 @@ long __wrap_syscall(long number, ...) {
     int capacity = va_arg(args, int);
     const int64_t *timeout = va_arg(args, const int64_t *);
     va_end(args);
+    if (kernel.pwait2_calls == 1) kernel.first_timeout = timeout[0] * LOOP_SEC + timeout[1];
     long result = __real_syscall(number, set, events, capacity, timeout, (void *)0, (size_t)0);
     if (result >= 0) kernel.waits++;
     return result;
@@ -110,7 +113,7 @@ static void a_timeout_that_was_pushed_back_does_not_wake_the_loop_for_nothing(vo
     assert_ok(loop_reschedule(loop, timeout, 30 * LOOP_MS));
     kernel = (struct kernel){0};
     assert_int_equal(loop_run(loop), 0);
-    assert_between(kernel.waits, 1, 2);
+    assert_between(kernel.waits, 1, 3); /* one may be ended early, within the slack */
 }
 
 static void tasks_and_timers_cost_no_call_without_a_host(void **state) {
@@ -128,16 +131,38 @@ static void assert_not_before(loop_t *loop, void *deadline) {
     assert_at_least(monotonic_time(), *(const loop_ns *)deadline);
 }
 
-static void assert_works_without_pwait2(loop_t *loop, int error) {
-    enum { TIMERS = 20 };
-    if (!backend_is("epoll")) skip();
-    kernel = (struct kernel){.pwait2_error = error};
+/* Of every 16 waits, one may end early and be made again. */
+static void assert_about_one_wait_a_timer(loop_t *loop) {
+    enum { TIMERS = 32 };
     for (int i = 0; i < TIMERS; i++) {
         loop_ns deadline = monotonic_time() + 900 * LOOP_US;
         assert_ok(loop_at(loop, deadline, assert_not_before, &deadline));
         assert_int_equal(loop_run(loop), 0);
     }
-    assert_at_most(kernel.waits, TIMERS);
+    assert_at_most(kernel.waits, TIMERS + 2);
+}
+
+static void a_short_wait_allows_for_the_kernels_slack(void **state) {
+    if (!backend_is("epoll")) skip();
+    kernel = (struct kernel){0};
+    const loop_ns start = monotonic_time();
+    assert_ok(loop_watch(*state, open_pipe().reader, LOOP_READ, never_ready, NULL));
+    assert_int_equal(loop_run_once(*state, 2 * LOOP_MS), 1);
+    assert_int_equal(kernel.first_timeout, 1950 * LOOP_US);
+    assert_at_least(monotonic_time(), start + 2 * LOOP_MS);
+}
+
+static void timers_are_never_early_and_do_not_spin_where_there_is_no_slack(void **state) {
+    assert_ok(prctl(PR_SET_TIMERSLACK, 1UL, 0UL, 0UL, 0UL));
+    kernel = (struct kernel){0};
+    assert_about_one_wait_a_timer(*state);
+    assert_ok(prctl(PR_SET_TIMERSLACK, 0UL, 0UL, 0UL, 0UL));
+}
+
+static void assert_works_without_pwait2(loop_t *loop, int error) {
+    if (!backend_is("epoll")) skip();
+    kernel = (struct kernel){.pwait2_error = error};
+    assert_about_one_wait_a_timer(loop);
 
     assert_ok(loop_watch(loop, open_readable_pipe().reader, LOOP_READ, note_ready_once, "io"));
     assert_int_equal(loop_run_once(loop, 3600 * LOOP_SEC), 0);
@@ -265,6 +290,8 @@ int main(void) {
         REAL_TIME_TEST(an_idle_loop_makes_one_wait_and_no_other_call),
         REAL_TIME_TEST(a_timeout_that_was_pushed_back_does_not_wake_the_loop_for_nothing),
         REAL_TIME_TEST(tasks_and_timers_cost_no_call_without_a_host),
+        REAL_TIME_TEST(a_short_wait_allows_for_the_kernels_slack),
+        REAL_TIME_TEST(timers_are_never_early_and_do_not_spin_where_there_is_no_slack),
         REAL_TIME_TEST(timers_are_never_early_and_do_not_spin_where_pwait2_is_missing),
         REAL_TIME_TEST(timers_are_never_early_and_do_not_spin_where_pwait2_is_forbidden),
         REAL_TIME_TEST(an_interrupted_wait_is_no_error_and_fires_nothing_early),
