@@ -40,9 +40,21 @@ static void resume_by_node(loop_t *loop, struct loop__node *node) {
     resume(loop, LOOP__OWNER(node, struct loop__coroutine, node), -EDEADLK);
 }
 
+static loop__consumer_fn resume_by_future;
+
+/* Among many coroutines, most of a switch is the wait for the top of a cold stack. */
+static LOOP__FAST void prefetch_stack(struct loop__node *next) {
+    if (!next || next->run != resume_by_future) return;
+    const char *top = loop__future_of(next)->object.arg;
+    __builtin_prefetch(top);
+    __builtin_prefetch(top - LOOP__CACHE_LINE);
+    __builtin_prefetch(top - 2 * LOOP__CACHE_LINE);
+}
+
 static void resume_by_future(loop_t *loop, struct loop__node *node) {
     struct loop__future *future = loop__future_of(node);
     struct loop__coroutine *self = future->object.arg;
+    prefetch_stack(node->next);
     resume(loop, self, loop__future_consume(loop, future));
 }
 
