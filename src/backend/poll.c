@@ -74,7 +74,11 @@ static int poll_set(struct loop__backend *backend, struct loop__interest interes
         return 0;
     }
 
-    if (interest.fd == self->wake.fds[0] || fcntl(interest.fd, F_GETFD) < 0) return -EBADF;
+    /* One that was closed while it was in the set is reported by the wait. */
+    const bool known =
+        interest.before && self->places[interest.fd].generation == interest.generation;
+    if (interest.fd == self->wake.fds[0] || (!known && fcntl(interest.fd, F_GETFD) < 0))
+        return -EBADF;
     const int result = interest.before ? 0 : add(self, interest.fd);
     if (result < 0) return result;
 

@@ -1,14 +1,13 @@
 // The core's workloads on Asio: without locks where one thread runs it, and recycling handlers.
-#include <asio/bind_allocator.hpp>
 #include <asio/executor_work_guard.hpp>
 #include <asio/io_context.hpp>
 #include <asio/post.hpp>
 #include <asio/steady_timer.hpp>
 
 #include <optional>
-#include <utility>
 #include <vector>
 
+#include "recycling.hpp"
 #include "workloads/budget.h"
 #include "workloads/lateness.h"
 #include "workloads/lifetime.h"
@@ -29,31 +28,6 @@ static struct alignas(128) {
 
 static std::vector<timer> timers;
 static steady::time_point turn_time;
-
-// Asio's own recycling keeps a block or two, and only inside run(). This keeps them all.
-template <typename T> struct free_list {
-    using value_type = T;
-    static inline void *first;
-
-    free_list() = default;
-    template <typename U> free_list(const free_list<U> &) {}
-    bool operator==(const free_list &) const = default;
-
-    T *allocate(size_t count) {
-        BENCH_CHECK(count == 1);
-        void *block =
-            first ? std::exchange(first, *static_cast<void **>(first)) : operator new(sizeof(T));
-        return static_cast<T *>(block);
-    }
-
-    void deallocate(T *block, size_t) {
-        *reinterpret_cast<void **>(block) = std::exchange(first, block);
-    }
-};
-
-template <typename Handler> static auto recycled(Handler handler) {
-    return asio::bind_allocator(free_list<void>(), handler);
-}
 
 static void open_loop() {
     shared.context = new asio::io_context(ASIO_CONCURRENCY_HINT_UNSAFE);

@@ -2,7 +2,7 @@
 #include <uv.h>
 
 #include "workloads/hooks.h"
-#include "workloads/hosted.h"
+#include "workloads/hosted_timeout.h"
 #include "workloads/lateness.h"
 #include "workloads/lifetime.h"
 #include "workloads/objects.h"
@@ -114,6 +114,10 @@ static void watch_writing_too(size_t index, int fd) {
 static void cancel_watcher(size_t index, int fd) {
     (void)fd;
     uv_close((uv_handle_t *)&watchers[index], NULL);
+}
+
+static int host_timeout(void) {
+    return uv_backend_timeout(&loop);
 }
 
 static int host_descriptor(void) {

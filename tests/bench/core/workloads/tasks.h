@@ -14,17 +14,21 @@ static inline void link_ran(void) {
     if (++calls < chain_length) queue_link();
 }
 
-BENCH_WORKLOAD(task_burst) {
+static inline void measure_burst(size_t size, void (*run)(void)) {
     open_loop();
     open_tasks(size);
     while (bench_round()) {
         calls = 0;
         bench_start();
         for (size_t i = 0; i < size; i++) queue_task(i);
-        run_loop();
+        run();
         bench_stop(size);
         BENCH_CHECK(calls == size);
     }
+}
+
+BENCH_WORKLOAD(task_burst) {
+    measure_burst(size, run_loop);
 }
 
 BENCH_WORKLOAD(task_chain) {

@@ -101,10 +101,22 @@ static size_t *order_of(size_t size, bool shuffled) {
     return order;
 }
 
-/* Timers of 10 to 70 s are armed, the loop takes a turn, and all are cancelled. */
-static inline void measure_arm_cancel(size_t size, enum origin origin, bool shuffled) {
+static int64_t *timeout_delays(size_t count) {
+    return random_numbers(count, 10 * BENCH_SEC, 70 * BENCH_SEC);
+}
+
+/* Each power of two from a microsecond to three days is as likely as the next. */
+static int64_t *delays_of_every_scale(size_t count) {
+    int64_t *delays = random_numbers(count, BENCH_US, 2 * BENCH_US);
+    for (size_t i = 0; i < count; i++) delays[i] *= INT64_C(1) << (int)bench_random(38);
+    return delays;
+}
+
+/* Timers are armed, the loop takes a turn unless some would fire in it, and all are cancelled. */
+static inline void measure_arm_cancel(size_t size, enum origin origin, bool shuffled,
+                                      bool every_scale) {
     size_t count = batches_of(size) * size;
-    int64_t *delays = random_numbers(count, 10 * BENCH_SEC, 70 * BENCH_SEC);
+    int64_t *delays = every_scale ? delays_of_every_scale(count) : timeout_delays(count);
     size_t *order = order_of(size, shuffled);
     open_timer_loop(size, origin);
     while (bench_round()) {
@@ -112,7 +124,7 @@ static inline void measure_arm_cancel(size_t size, enum origin origin, bool shuf
         for (size_t first = 0; first < count; first += size) {
             start_turn_clock();
             for (size_t i = 0; i < size; i++) arm_timer(i, delays[first + i], origin);
-            run_turn();
+            if (!every_scale) run_turn();
             for (size_t i = 0; i < size; i++) cancel_timer(order[i]);
             run_loop();
         }
@@ -124,37 +136,19 @@ static inline void measure_arm_cancel(size_t size, enum origin origin, bool shuf
 }
 
 BENCH_WORKLOAD(arm_cancel) {
-    measure_arm_cancel(size, FROM_TURN, true);
+    measure_arm_cancel(size, FROM_TURN, true, false);
 }
 
 BENCH_WORKLOAD(arm_cancel_in_order) {
-    measure_arm_cancel(size, FROM_TURN, false);
+    measure_arm_cancel(size, FROM_TURN, false, false);
 }
 
 BENCH_WORKLOAD(arm_cancel_from_call) {
-    measure_arm_cancel(size, FROM_CALL, true);
+    measure_arm_cancel(size, FROM_CALL, true, false);
 }
 
-/* Each power of two from a microsecond to three days is as likely as the next. */
 BENCH_WORKLOAD(arm_cancel_any_delay) {
-    size_t count = batches_of(size) * size;
-    int64_t *delays = random_numbers(count, BENCH_US, 2 * BENCH_US);
-    for (size_t i = 0; i < count; i++) delays[i] *= INT64_C(1) << (int)bench_random(38);
-    size_t *order = order_of(size, true);
-    open_timer_loop(size, FROM_TURN);
-    while (bench_round()) {
-        bench_start();
-        for (size_t first = 0; first < count; first += size) {
-            start_turn_clock();
-            for (size_t i = 0; i < size; i++) arm_timer(i, delays[first + i], FROM_TURN);
-            for (size_t i = 0; i < size; i++) cancel_timer(order[i]);
-            run_loop();
-        }
-        bench_stop(count);
-        BENCH_CHECK(calls == 0);
-    }
-    free(order);
-    free(delays);
+    measure_arm_cancel(size, FROM_TURN, true, true);
 }
 
 /* Every timer is moved, in random order, from a time tomorrow to one today. */
@@ -243,7 +237,7 @@ BENCH_WORKLOAD(arm_fire_gradually) {
 
 /* This counts the loop and the handles, but not an id or a pointer that the program may keep. */
 BENCH_WORKLOAD(timer_memory) {
-    int64_t *delays = random_numbers(size, 10 * BENCH_SEC, 70 * BENCH_SEC);
+    int64_t *delays = timeout_delays(size);
     size_t before = bench_heap_bytes() + size * ID_BYTES;
     open_timer_loop(size, FROM_TURN);
     start_turn_clock();
