@@ -3,7 +3,7 @@
  * The loop adds a job to the inbox without the lock, and threads move the inbox to the line under
  * it. A lookout is a thread that will look for a job soon without being woken. The rule is that
  * while a job waits and may start, there is a lookout. So a burst costs the loop one wake-up, and
- * each thread that takes a job wakes the next. */
+ * each thread that takes a job wakes the next. The loop wakes one more before it sleeps. */
 #include "async/lane.h"
 
 #include "async/spin.h"
@@ -109,14 +109,10 @@ static bool can_start(const struct loop__lane *lane) {
     return has_room(lane) && (!loop__list_empty(&lane->line) || lane->inbox);
 }
 
-/* Restores the rule, and gives a thread that the caller must signal, or NULL. The flag is written
- * before the inbox is read, and the loop does the reverse, so one of them sees the other. */
-static struct worker *appoint_lookout(struct loop__lane *lane) {
-    const bool needed = lane->lookouts == 0 && lane->idle && has_room(lane);
-    if (needed != lane->needs_lookout) lane->needs_lookout = needed;
-    if (!needed || !can_start(lane)) return NULL;
-
+/* Makes a lookout of an idle thread, if a job can start. Gives it, for the caller to signal. */
+static struct worker *rouse(struct loop__lane *lane) {
     struct worker *worker = lane->idle;
+    if (!worker || !can_start(lane)) return NULL;
     lane->idle = worker->next_idle;
     worker->idle = false;
     lane->lookouts++;
@@ -124,10 +120,21 @@ static struct worker *appoint_lookout(struct loop__lane *lane) {
     return worker;
 }
 
-static void unlock_with_lookout(struct loop__lane *lane) {
-    struct worker *worker = appoint_lookout(lane);
+/* Restores the rule, and gives a thread that the caller must signal, or NULL. The flag is written
+ * before the inbox is read, and the loop does the reverse, so one of them sees the other. */
+static struct worker *appoint_lookout(struct loop__lane *lane) {
+    const bool needed = lane->lookouts == 0 && lane->idle && has_room(lane);
+    if (needed != lane->needs_lookout) lane->needs_lookout = needed;
+    return needed ? rouse(lane) : NULL;
+}
+
+static void unlock_and_signal(struct loop__lane *lane, struct worker *worker) {
     unlock(lane);
     if (worker) pthread_cond_signal(&worker->wake);
+}
+
+static void unlock_with_lookout(struct loop__lane *lane) {
+    unlock_and_signal(lane, appoint_lookout(lane));
 }
 
 /* ---- On a lane's thread: each of these is entered and left with the lock, as a lookout ---- */
@@ -361,6 +368,11 @@ void loop__lane_flush(struct loop__lane *lane) {
     lane->added = false;
     if (lane->out > 0 && loop__spin_pays(&lane->spin)) {
         loop__spin_until(&lane->spin, has_rung, lane->loop);
+    }
+    /* The lookout may be queued behind a busy thread, while this processor is about to be idle. */
+    if (lane->out > 1 && !has_rung(lane->loop)) {
+        lock(lane);
+        unlock_and_signal(lane, rouse(lane));
     }
 }
 

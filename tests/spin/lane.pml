@@ -47,15 +47,8 @@ inline empty_inbox() {
     i = 0
 }
 
-inline appoint_lookout() {
-#ifdef BREAK_READ_INBOX_BEFORE_FLAG
-    needed = can_start;
-    needs_lookout = lookouts == 0 && idle != NONE && has_room;
-    needed = needed && needs_lookout;
-#else
-    needs_lookout = lookouts == 0 && idle != NONE && has_room;
-    needed = needs_lookout && can_start;
-#endif
+/* If `needed`, which includes that there is an idle thread and that a job can start. */
+inline rouse() {
     atomic {
         if
         :: needed ->
@@ -70,8 +63,19 @@ inline appoint_lookout() {
     }
 }
 
-inline unlock_with_lookout() {
-    appoint_lookout();
+inline appoint_lookout() {
+#ifdef BREAK_READ_INBOX_BEFORE_FLAG
+    needed = can_start;
+    needs_lookout = lookouts == 0 && idle != NONE && has_room;
+    needed = needed && needs_lookout;
+#else
+    needs_lookout = lookouts == 0 && idle != NONE && has_room;
+    needed = needs_lookout && can_start;
+#endif
+    rouse()
+}
+
+inline unlock_and_signal() {
     unlock(mutex);
     atomic {
         if
@@ -81,6 +85,8 @@ inline unlock_with_lookout() {
         chosen = 0
     }
 }
+
+inline unlock_with_lookout() { appoint_lookout(); unlock_and_signal() }
 
 /* ---- A lane's thread ---- */
 
@@ -230,6 +236,13 @@ inline collect() {
 
 /* The loop sleeps until there is news. */
 inline await_news() {
+    if
+    :: out > 1 -> /* loop__lane_flush may wake one more */
+       atomic { lock_lane(); needed = idle != NONE && can_start };
+       rouse();
+       unlock_and_signal()
+    :: true
+    fi;
     if
     :: news -> collect()
     :: timeout ->
