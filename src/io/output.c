@@ -135,7 +135,7 @@ static LOOP__SLOW void tell_waiters(loop_t *loop, const struct loop__stream *str
         if (extra->sent - waiter->size > SIZE_MAX / 2) break;
         loop__settle(loop, loop__waiter_leave(loop, waiter), 0);
     }
-    if (extra->feeder) loop__pump_notify(loop, extra->feeder);
+    if (extra->feeder) loop__pump_notify(loop, stream);
 }
 
 size_t loop__send_output(loop_t *loop, struct loop__stream *stream, const struct iovec *pieces,

@@ -1,30 +1,29 @@
-/* Copies one stream into another, pausing the first while the second is congested. */
+/* Copies one stream into another, pausing the first while the second is congested.
+ *
+ * A pump is only its future, which is the companion of `from` and has `to` as its data. `from` is
+ * the feeder of `to`. */
 #include "io/stream.h"
 
-/* It is its future's data, the companion of `from` and the feeder of `to`. Its object's state says
- * that the input has ended. */
-struct loop__pump {
-    struct loop__object object;
-    struct loop__future *future;
-    struct loop__stream *from, *to;
-    int64_t total;
-};
-
-void loop__pump_end(loop_t *loop, struct loop__pump *pump, int64_t result) {
-    pump->to->extra->feeder = NULL;
-    loop__reader_end(loop, pump->from);
-    loop__settle(loop, pump->future, result);
-    loop__object_free(loop, &pump->object);
+static struct loop__future *future_of(const struct loop__stream *from) {
+    return (struct loop__future *)from->object.companion;
 }
 
-void loop__pump_notify(loop_t *loop, struct loop__pump *pump) {
-    const struct loop__stream *to = pump->to;
+void loop__pump_end(loop_t *loop, struct loop__stream *from, int64_t result) {
+    struct loop__future *future = future_of(from);
+    ((struct loop__stream *)future->data)->extra->feeder = NULL;
+    loop__stream_unset(from, LOOP__PUMPED_DRY);
+    loop__reader_end(loop, from);
+    loop__settle(loop, future, result);
+}
+
+void loop__pump_notify(loop_t *loop, const struct loop__stream *to) {
+    struct loop__stream *from = to->extra->feeder;
     if (to->error) {
-        loop__pump_end(loop, pump, to->error);
-    } else if (pump->object.state) {
-        if (!to->output) loop__pump_end(loop, pump, pump->total);
-    } else if (pump->from->flags & LOOP__PAUSED && !loop__is_congested(to)) {
-        loop__reader_begin(loop, pump->from, LOOP__PUMP_READER);
+        loop__pump_end(loop, from, to->error);
+    } else if (from->flags & LOOP__PUMPED_DRY) {
+        if (!to->output) loop__pump_end(loop, from, to->extra->pumped);
+    } else if (from->flags & LOOP__PAUSED && !loop__is_congested(to)) {
+        loop__reader_begin(loop, from, LOOP__PUMP_READER);
     }
 }
 
@@ -34,30 +33,33 @@ static void pause_source(loop_t *loop, struct loop__stream *from) {
 }
 
 /* Reading and writing can each end the pump, by failing the stream that it feeds. */
-void loop__pump_serve(loop_t *loop, struct loop__stream *from) {
-    struct loop__pump *pump = (struct loop__pump *)from->object.companion;
-    struct loop__stream *to = pump->to;
+static int copy(loop_t *loop, struct loop__stream *from, struct loop__stream *to) {
     struct loop__streams *streams = loop__streams_of(loop);
-
     struct iovec piece = {streams->shared_buffer, 0};
     if (from->input) {
         piece = (struct iovec){loop__buffer_data(from->input), loop__buffer_size(from->input)};
     } else if (!(from->flags & LOOP__INPUT_ENDED)) {
         piece.iov_len = loop__receive(loop, from, piece.iov_base, LOOP__SHARED_BUFFER_SIZE);
     }
-    if (!to->extra->feeder) return;
+    if (!to->extra->feeder) return 0;
 
-    pump->total += (int64_t)piece.iov_len;
+    to->extra->pumped += (int64_t)piece.iov_len;
     const int result = loop__stream_write(loop, to, &piece, 1);
     loop__buffer_clear(&streams->buffers, &from->input);
     loop__stream_unset(from, LOOP__UNSEEN);
+    return result;
+}
+
+void loop__pump_serve(loop_t *loop, struct loop__stream *from) {
+    struct loop__stream *to = future_of(from)->data;
+    const int result = copy(loop, from, to);
     if (!to->extra->feeder) return;
 
     const bool ended = from->flags & LOOP__INPUT_ENDED;
     if (result < 0 || (ended && from->error)) {
-        loop__pump_end(loop, pump, result < 0 ? result : from->error);
+        loop__pump_end(loop, from, result < 0 ? result : from->error);
     } else if (ended) {
-        pump->object.state = true;
+        from->flags |= LOOP__PUMPED_DRY;
         pause_source(loop, from);
         /* Others may have more to say on a shared connection. */
         if (!(to->flags & LOOP__SHARED)) to->flags |= LOOP__SHUTTING;
@@ -71,7 +73,7 @@ void loop__pump_serve(loop_t *loop, struct loop__stream *from) {
 }
 
 static struct loop__future *interrupt(loop_t *loop, struct loop__future *future) {
-    loop__pump_end(loop, future->data, -ECANCELED);
+    loop__pump_end(loop, ((struct loop__stream *)future->data)->extra->feeder, -ECANCELED);
     return NULL;
 }
 
@@ -91,21 +93,12 @@ loop_future loop_pump(loop_t *loop, loop_id from, loop_id to) {
     int result = loop__stream_find(loop, from, &source);
     if (result == 0) result = loop__stream_find(loop, to, &target);
     if (result == 0) result = check(loop, source, target);
-    if (result == 0) result = loop__future_new(loop, &operation, NULL, &future);
+    if (result == 0) result = loop__future_new(loop, &operation, target, &future);
     if (result != 0) return loop__failed(result);
 
-    struct loop__pump *pump = loop__object_new(loop, 0, NULL);
-    if (!pump) {
-        loop__future_free(loop, future);
-        return loop__failed(-ENOMEM);
-    }
-    pump->future = future;
-    pump->from = source;
-    pump->to = target;
-    pump->total = 0;
-    future->data = pump;
-    target->extra->feeder = pump;
-    source->object.companion = &pump->object;
+    target->extra->feeder = source;
+    target->extra->pumped = 0;
+    source->object.companion = &future->object;
     loop__reader_begin(loop, source, LOOP__PUMP_READER);
     if (loop__is_congested(target)) pause_source(loop, source);
     return loop__handle_of(future);

@@ -7,7 +7,7 @@
 
 #include <string.h>
 
-enum { LONG_READ = 64 << 10, GROWTH = 8 };
+enum { LONG_READ = 64 << 10, MOST_MOVED = 1 << 20, GROWTH = 8 };
 
 /* No result is this. */
 #define NOT_YET INT64_MIN
@@ -36,9 +36,10 @@ static bool is_in_place(const struct loop__stream *stream) {
     return LOOP__UNLIKELY(stream->flags & LOOP__IN_PLACE);
 }
 
+/* A read that is interrupted again and again must not move all of its input each time. */
 static bool is_long(const struct loop__stream *stream, const struct reader *reader) {
     const size_t held = loop__buffer_size(stream->input);
-    return held >= LONG_READ && held < reader->size;
+    return held >= LONG_READ && held < reader->size && (held <= MOST_MOVED || is_in_place(stream));
 }
 
 /* Gives -ENOMEM, or 0. */

@@ -105,16 +105,14 @@ void loop__stream_fail(loop_t *loop, struct loop__stream *stream, int error) {
     if (!stream->error) stream->error = (int16_t)error;
     if (stream->output) stream->flags |= LOOP__LOST_OUTPUT;
     loop__discard_output(loop, stream, stream->error);
-    if (stream->extra && stream->extra->feeder) loop__pump_notify(loop, stream->extra->feeder);
+    if (stream->extra && stream->extra->feeder) loop__pump_notify(loop, stream);
     loop__stream_update(loop, stream);
 }
 
 void loop__stream_dismiss(loop_t *loop, struct loop__stream *stream) {
     loop__stream_unset(stream, LOOP__IN_PLACE); /* nobody will want it back */
     if (stream->object.state == LOOP__FUTURE_READER) loop__read_end(loop, stream, -ECANCELED);
-    if (stream->object.state == LOOP__PUMP_READER) {
-        loop__pump_end(loop, (struct loop__pump *)stream->object.companion, -ECANCELED);
-    }
+    if (stream->object.state == LOOP__PUMP_READER) loop__pump_end(loop, stream, -ECANCELED);
     stream->object.state = LOOP__NO_READER;
     loop__buffer_clear(loop__buffers_of(loop), &stream->input);
     if (!stream->extra) return;

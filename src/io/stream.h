@@ -45,6 +45,7 @@ enum {
     LOOP__YIELDING = 1 << 25,    /* its user has more to do, and waits only to let others run */
     LOOP__PROGRESSED = 1 << 26,  /* the next flush pushes its idle timeout back */
     LOOP__IN_PLACE = 1 << 27,    /* the input's bytes are in its reader's buffer: see read.c */
+    LOOP__PUMPED_DRY = 1 << 28,  /* its pump waits only for the output to leave */
 };
 
 /* Who reads: the object's state. A callback is the object's fn, and the others its companion. */
@@ -73,7 +74,8 @@ struct loop__stream_extra {
     size_t sent;                /* bytes so far; it wraps */
     struct loop__link flushers; /* each waits for `sent` to reach its size */
     struct loop__link closers;
-    struct loop__pump *feeder;
+    struct loop__stream *feeder; /* that is pumped into it */
+    int64_t pumped;
     struct loop__buffer *fds_out, *fds_in;
     struct loop__attachment *terminal;
 
@@ -244,10 +246,10 @@ void loop__callback_serve(loop_t *loop, struct loop__stream *stream);
 void loop__read_serve(loop_t *loop, struct loop__stream *stream);
 void loop__read_end(loop_t *loop, struct loop__stream *stream, int64_t result);
 void loop__pump_serve(loop_t *loop, struct loop__stream *from);
-void loop__pump_end(loop_t *loop, struct loop__pump *pump, int64_t result);
+void loop__pump_end(loop_t *loop, struct loop__stream *from, int64_t result);
 
-/* The stream that it feeds has sent something, been shut down or failed. */
-void loop__pump_notify(loop_t *loop, struct loop__pump *pump);
+/* A stream that has a feeder has sent something, been shut down or failed. */
+void loop__pump_notify(loop_t *loop, const struct loop__stream *to);
 
 /* ---- output.c ---- */
 

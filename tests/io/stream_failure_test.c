@@ -293,10 +293,8 @@ static void a_call_that_finds_no_room_for_its_objects_changes_nothing(void **sta
         char byte = 0;
         loop_id ends[2];
         assert_int_equal(loop_pipe(loop, ends), -ENOMEM);
-        if (spare < 2) {
-            assert_int_equal(loop_read(loop, stream, &byte, 1).id, -ENOMEM);
-            assert_int_equal(loop_pump(loop, stream, stream).id, -ENOMEM);
-        }
+        if (spare < 2) assert_int_equal(loop_read(loop, stream, &byte, 1).id, -ENOMEM);
+        if (spare < 1) assert_int_equal(loop_pump(loop, stream, stream).id, -ENOMEM);
         allow_allocations();
         put_text(link.peer, "fine");
         expect_read(loop, stream, "fine");

@@ -43,6 +43,11 @@ static void listen_and_close(size_t size) {
 
 static int set, ends[2], passed;
 
+static void make_pair(size_t size) {
+    BENCH_CHECK(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends) == 0);
+    if (close(ends[0]) == 0 && close(ends[1]) == 0) done += size;
+}
+
 static void open_channel(bool is_pipe) {
     BENCH_CHECK((is_pipe ? pipe2(ends, O_NONBLOCK)
                          : socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends)) == 0);

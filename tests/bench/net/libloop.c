@@ -120,6 +120,29 @@ static void pass_descriptor(size_t size) {
     run_until_done(done + size);
 }
 
+/* Writes to a peer that does not read, and then cancels: in a fresh heap, and in a used one. */
+BENCH_WORKLOAD(backlog) {
+    enum { PIECE = 1024, ROUNDS = 2 };
+    double longest = 0;
+    for (int round = 0; round < ROUNDS; round++) {
+        BENCH_CHECK(loop_socket_pair(the_loop, ends) == 0);
+        for (size_t written = 0; written <= size; written += PIECE) {
+            const int64_t before = bench_now();
+            BENCH_CHECK((written < size ? loop_write(the_loop, ends[1], message, PIECE)
+                                        : loop_cancel(the_loop, ends[1])) == 0);
+            const double taken = (double)(bench_now() - before) / BENCH_US;
+            if (taken > longest) longest = taken;
+        }
+        loop_cancel(the_loop, ends[0]);
+    }
+    bench_report("longest_us", longest);
+}
+
+static void make_pair(size_t size) {
+    BENCH_CHECK(loop_socket_pair(the_loop, ends) == 0);
+    if (loop_close(the_loop, ends[0]) == 0 && loop_close(the_loop, ends[1]) == 0) done += size;
+}
+
 /* ---- Transfers ---- */
 
 static void on_message(loop_t *loop, int64_t size, void *arg) {

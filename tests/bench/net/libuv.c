@@ -135,6 +135,14 @@ static uv_stream_t *open_stream(uv_pipe_t *pipe, int fd, bool passes) {
     return (uv_stream_t *)pipe;
 }
 
+static void make_pair(size_t size) {
+    int fds[2];
+    BENCH_CHECK(uv_socketpair(SOCK_STREAM, 0, fds, UV_NONBLOCK_PIPE, UV_NONBLOCK_PIPE) == 0);
+    for (int i = 0; i < 2; i++) open_stream(&connections[i].pipe, fds[i], false);
+    disconnect(2);
+    done += size;
+}
+
 static uv_stream_t *reader, *writer;
 
 static void lend(uv_handle_t *handle, size_t suggested, uv_buf_t *buffer) {

@@ -32,6 +32,9 @@ static void disconnect(size_t count);
 /* Listens on a port of loopback that the kernel picks, and stops. */
 static void listen_and_close(size_t size);
 
+/* Makes two streams of a pair of Unix sockets, and closes them. */
+static void make_pair(size_t size);
+
 /* Makes a pipe or a pair of Unix sockets, whose first end is read. */
 static void open_channel(bool is_pipe);
 
@@ -89,6 +92,10 @@ BENCH_WORKLOAD(connect_unix) {
 
 BENCH_WORKLOAD(listen) {
     repeat(listen_and_close, 1, 100);
+}
+
+BENCH_WORKLOAD(make_pair) {
+    repeat(make_pair, 1, 100);
 }
 
 static size_t message_size;
