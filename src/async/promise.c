@@ -41,7 +41,7 @@ static void wind_down(loop_t *loop, struct loop__future *promise) {
 static const struct loop__operation promise_operation = {
     .name = "a promise", .interrupt = interrupt, .wind_down = wind_down};
 
-loop_future loop_promise(loop_t *loop, loop_fn *on_interrupt, void *arg) {
+static LOOP__SLOW loop_future promise_any(loop_t *loop, loop_fn *on_interrupt, void *arg) {
     struct loop__future *promise = NULL;
     const int result = loop__future_new(loop, &promise_operation, NULL, &promise);
     if (result < 0) return loop__failed(result);
@@ -57,6 +57,11 @@ loop_future loop_promise(loop_t *loop, loop_fn *on_interrupt, void *arg) {
     handler->busy = false;
     promise->data = handler;
     return loop__handle_of(promise);
+}
+
+loop_future loop_promise(loop_t *loop, loop_fn *on_interrupt, void *arg) {
+    if (on_interrupt || !loop__future_at_hand(loop)) return promise_any(loop, on_interrupt, arg);
+    return loop__handle_of(loop__future_from_hand(loop, &promise_operation, NULL));
 }
 
 int loop_settle(loop_t *loop, loop_future promise, int64_t result) {

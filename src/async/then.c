@@ -53,13 +53,24 @@ static void call_then(loop_t *loop, struct loop__node *node) {
     fn(loop, loop__future_consume(loop, future), arg);
 }
 
-int loop_then(loop_t *loop, loop_future future, loop_then_fn *fn, void *arg) {
+static LOOP__FAST void call_back(loop_t *loop, struct loop__future *future, loop_then_fn *fn,
+                                 void *arg) {
+    future->object.layer_fn = (void (*)(void))fn;
+    future->object.arg = arg;
+    loop__take(loop, future, call_then);
+}
+
+static LOOP__SLOW int then_any(loop_t *loop, loop_future future, loop_then_fn *fn, void *arg) {
     struct loop__future *found = NULL;
     const int64_t result = fn ? claim_for_callback(loop, future, &found) : -EINVAL;
-    if (result < 0) return loop__narrow(result);
-    found->object.layer_fn = (void (*)(void))fn;
-    found->object.arg = arg;
-    loop__take(loop, found, call_then);
+    if (result == 0) call_back(loop, found, fn, arg);
+    return loop__narrow(result);
+}
+
+int loop_then(loop_t *loop, loop_future future, loop_then_fn *fn, void *arg) {
+    struct loop__future *found = loop && fn && !loop->closing ? loop__untaken(loop, future) : NULL;
+    if (LOOP__UNLIKELY(!found)) return then_any(loop, future, fn, arg);
+    call_back(loop, found, fn, arg);
     return 0;
 }
 
