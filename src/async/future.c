@@ -4,7 +4,7 @@
 /* Slots kept back so that futures can still be taken when memory has run out. */
 enum { RESERVE = 64 };
 
-/* ---- The reserve ---- */
+/* ---- Making, and the reserve ---- */
 
 struct loop__futures *loop__futures_prepare(loop_t *loop) {
     struct loop__futures *futures = loop__futures_of(loop);

@@ -186,6 +186,7 @@ struct loop__made {
     int error;
 };
 
+/* Makes a future in any other case. With `may_refuse`, an interrupted coroutine gets -ECANCELED. */
 struct loop__made loop__future_slowly(loop_t *loop, const struct loop__operation *operation,
                                       void *data, bool may_refuse);
 
@@ -239,23 +240,24 @@ static inline void loop__future_deliver(loop_t *loop, struct loop__future *futur
 /* The operation must not use the future afterwards. */
 void loop__settle(loop_t *loop, struct loop__future *future, int64_t result);
 
-/* Whether settling it has nothing to see to but its consumer. */
-static inline bool loop__settles_plainly(const struct loop__future *future) {
-    return LOOP__LIKELY(!future->object.flags && !future->next_share);
-}
-
-static LOOP__FAST void loop__settle_plainly(loop_t *loop, struct loop__future *future,
-                                            int64_t result) {
-    future->object.state |= LOOP__SETTLED;
-    future->result = result;
-    if (future->consumer) loop__future_deliver(loop, future);
-}
-
 /* The same, for a result that carries one of the LOOP__HOLDS_ things if it is a success. */
 static inline void loop__settle_holding(loop_t *loop, struct loop__future *future, int64_t result,
                                         unsigned holding) {
     if (result >= 0) future->object.state |= (uint8_t)holding;
     loop__settle(loop, future, result);
+}
+
+/* Whether settling it has nothing to see to but its consumer. */
+static inline bool loop__settles_plainly(const struct loop__future *future) {
+    return LOOP__LIKELY(!future->object.flags && !future->next_share);
+}
+
+/* What is left of loop__settle for such a future. */
+static LOOP__FAST void loop__settle_plainly(loop_t *loop, struct loop__future *future,
+                                            int64_t result) {
+    future->object.state |= LOOP__SETTLED;
+    future->result = result;
+    if (future->consumer) loop__future_deliver(loop, future);
 }
 
 /* Gives a new future's handle. If it has settled already, it counts as completed at once. */
