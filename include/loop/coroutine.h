@@ -41,7 +41,8 @@ LOOP_API int loop_set_stack_size(loop_t *loop, size_t size);
 
 /* ---- Groups: any number of coroutines, or other futures, with one owner ---- */
 
-/* Makes a group. loop_cancel interrupts its members and ends it without waiting for them. */
+/* Makes a group. loop_cancel interrupts its members and ends it without waiting for them. Here
+ * and in a join, an interrupt reaches 1,024 members at once, and the rest by tasks. */
 LOOP_API loop_id loop_group_new(loop_t *loop);
 
 /* Takes a future into the group, as loop_detach does: a failure goes to the error handler, and does

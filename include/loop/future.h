@@ -136,6 +136,8 @@ LOOP_FUTURE_API loop_future loop_wait_frame(loop_t *loop);
  * the combinator's own result is closed, and any different failure goes to the error handler. An
  * entry that cannot be taken counts as a failure.
  *
+ * One with over 1,024 futures spreads an interrupt, and its own end, over several tasks.
+ *
  * When memory runs out they draw on a reserve, enough for 32. Beyond that they interrupt and detach
  * their futures, and give -ENOMEM. */
 
