@@ -33,6 +33,14 @@ static void maps(loop_t *loop) {
     loop_run(loop);
 }
 
+static void alls(loop_t *loop) {
+    static loop_future promises[OPERATIONS];
+    for (int i = 0; i < OPERATIONS; i++) promises[i] = loop_promise(loop, NULL, NULL);
+    loop_then(loop, loop_all_settled(loop, promises, OPERATIONS, NULL), add_result, NULL);
+    for (int i = 0; i < OPERATIONS; i++) loop_settle(loop, promises[i], 0);
+    loop_run(loop);
+}
+
 /* ---- Coroutines ---- */
 
 static loop_coroutine_fn *body;
@@ -141,6 +149,7 @@ static void jobs(loop_t *loop) {
 void meter_async(void) {
     meter("then", NULL, thens);
     meter("map", NULL, maps);
+    meter("all", NULL, alls);
     meter_coroutine("await", NULL, awaits);
     meter_coroutine("yield", NULL, yields);
     meter_coroutine("spawn", NULL, spawns);

@@ -306,10 +306,18 @@ static void post_settle_round(size_t size) {
     shared_context.run();
 }
 
-BENCH_WORKLOAD(post_settle) {
+static void measure_posts(size_t size, size_t batches) {
     const auto guard = asio::make_work_guard(shared_context);
-    awaited = producer_batches(size) * size;
+    awaited = batches * size;
     start_producer();
     measure(post_settle_round, size, awaited);
+}
+
+BENCH_WORKLOAD(post_settle_one) {
+    measure_posts(1, KERNEL_WAITS);
+}
+
+BENCH_WORKLOAD(post_settle) {
+    measure_posts(size, STEPS / size);
 }
 #endif

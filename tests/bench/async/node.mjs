@@ -317,6 +317,18 @@ await main({
             return done;
         }),
 
+    timeouts: (size) =>
+        measureChecked(STEPS, async () => {
+            let done = 0;
+            const keepTimingOut = async () => {
+                for (let left = STEPS / size; left > 0; left--, done++) {
+                    await withTimeout(Promise.resolve(1), 10000);
+                }
+            };
+            await Promise.all(Array.from({ length: size }, keepTimingOut));
+            return done;
+        }),
+
     timeout: (size) =>
         measureChecked(size, async () => {
             let done = 0;

@@ -30,9 +30,4 @@ static inline void start_producer(void) {
     BENCH_CHECK(pthread_create(&thread, NULL, keep_producing, NULL) == 0);
 }
 
-/* In a round. Each takes a wake-up. */
-static inline size_t producer_batches(size_t size) {
-    return size < STEPS / KERNEL_WAITS ? KERNEL_WAITS : STEPS / size;
-}
-
 #endif

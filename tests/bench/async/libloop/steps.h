@@ -90,6 +90,18 @@ BENCH_WORKLOAD(all_settled) {
     measure_wide(all_settled_step, size);
 }
 
+static loop_future timeout_step(loop_t *loop) {
+    const loop_future promise = loop_promise(loop, NULL, NULL);
+    const loop_future limited = loop_timeout(loop, promise, 10 * LOOP_SEC);
+    loop_settle(loop, promise, 0);
+    return limited;
+}
+
+BENCH_WORKLOAD(timeouts) {
+    open_loop(size);
+    measure_side_by_side(timeout_step, size, STEPS);
+}
+
 /* ---- From another thread ---- */
 
 static _Alignas(128) loop_sender *sender;
@@ -105,11 +117,19 @@ static loop_future post_settle_step(loop_t *loop) {
     return loop_timeout(loop, loop_all(loop, futures, wanted, NULL), 10 * LOOP_SEC);
 }
 
-BENCH_WORKLOAD(post_settle) {
+static void measure_posts(size_t size, size_t batches) {
     open_loop(size);
     sender = loop_sender_new(the_loop, false);
     start_producer();
-    measure_lanes(post_settle_step, NULL, 1, producer_batches(size), size);
+    measure_lanes(post_settle_step, NULL, 1, batches, size);
+}
+
+BENCH_WORKLOAD(post_settle_one) {
+    measure_posts(1, KERNEL_WAITS);
+}
+
+BENCH_WORKLOAD(post_settle) {
+    measure_posts(size, STEPS / size);
 }
 
 /* ---- Waits ---- */
