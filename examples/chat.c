@@ -22,12 +22,31 @@ struct guest {
 
 static struct guest room = {.previous = &room, .next = &room};
 
+/* Gives the length of the control character that the text begins with, in UTF-8, or 0. */
+static size_t control_length(const unsigned char *text, size_t size) {
+    if ((text[0] < ' ' && text[0] != '\t') || text[0] == 0x7f) return 1;
+    return size > 1 && text[0] == 0xc2 && text[1] >= 0x80 && text[1] < 0xa0 ? 2 : 0;
+}
+
+/* Control characters would let one guest drive another's terminal, so they become '?'. */
+static void write_printable(loop_t *loop, loop_id stream, const char *text, size_t size) {
+    size_t start = 0;
+    for (size_t end = 0; end < size; end++) {
+        size_t length = control_length((const unsigned char *)text + end, size - end);
+        if (length == 0) continue;
+        loop_write(loop, stream, text + start, end - start);
+        loop_write(loop, stream, "?", 1);
+        start = end + length;
+    }
+    loop_write(loop, stream, text + start, size - start);
+}
+
 /* A guest whose write fails hears of it in on_input. */
 static void say(loop_t *loop, const struct guest *speaker, const char *text, size_t size) {
     for (const struct guest *guest = room.next; guest != &room; guest = guest->next) {
         if (guest == speaker) continue;
         loop_printf(loop, guest->stream, "%s: ", speaker->name);
-        loop_write(loop, guest->stream, text, size);
+        write_printable(loop, guest->stream, text, size);
         loop_write(loop, guest->stream, "\n", 1);
     }
 }
@@ -42,7 +61,7 @@ static size_t on_input(loop_t *loop, loop_id stream, const char *data, size_t si
     const char *end = memchr(data, '\n', size);
     if (!end) return 0;
     size_t length = (size_t)(end - data);
-    say(loop, guest, data, length);
+    say(loop, guest, data, length > 0 && end[-1] == '\r' ? length - 1 : length);
     return length + 1;
 }
 

@@ -29,6 +29,7 @@ static size_t answer(loop_t *loop, loop_id client, const char *data, size_t size
         return size;
     }
     struct http_request request = http_parse(data, size);
+    if (request.awaits_go_ahead) loop_write(loop, client, HTTP_CONTINUE, strlen(HTTP_CONTINUE));
     if (request.status == 0) return 0;
 
     struct http_text reply = http_reply(request);

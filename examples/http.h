@@ -18,6 +18,7 @@ struct http_request {
     int status;  /* 200, or what is wrong with it, or 0 if more has to arrive */
     size_t size; /* with its body */
     bool wants_body, keep_alive;
+    bool awaits_go_ahead; /* it holds its body back until it is sent HTTP_CONTINUE */
 };
 
 /* Moves what is before the separator to *part, and drops the separator. Without one, moves all. */
@@ -80,6 +81,8 @@ static inline int http_parse_field(struct http_text line, struct http_request *r
     if (http_trim(name).size != name.size) return 400;
     if (http_is(name, "Transfer-Encoding")) return 501;
     if (http_is(name, "Content-Length")) return http_parse_length(http_trim(line), length);
+    if (http_is(name, "Expect"))
+        request->awaits_go_ahead = http_is(http_trim(line), "100-continue");
     while (http_is(name, "Connection") && line.size > 0) {
         http_split(&line, ',', &option);
         if (http_is(http_trim(option), "close")) request->keep_alive = false;
@@ -89,28 +92,34 @@ static inline int http_parse_field(struct http_text line, struct http_request *r
 
 /* Reads the request that the data begins with. */
 static inline struct http_request http_parse(const char *data, size_t size) {
-    struct http_request request = {0, 0, true, false};
+    struct http_request request = {0, 0, true, false, false};
     struct http_text head = {data, size < HTTP_LONGEST_HEAD ? size : (size_t)HTTP_LONGEST_HEAD};
     struct http_text line;
     long length = -1;
+    bool is_1_1 = false;
     int status = 0;
     while ((status == 0 || status == 200) && http_next_line(&head, &line)) {
         if (line.size > 0) {
-            status = status ? http_parse_field(line, &request, &length)
-                            : http_parse_start(line, &request);
+            const bool is_first = status == 0;
+            status = is_first ? http_parse_start(line, &request)
+                              : http_parse_field(line, &request, &length);
+            if (is_first) is_1_1 = request.keep_alive;
         } else if (status == 200) {
             request.size = (size_t)(head.data - data) + (length > 0 ? (size_t)length : 0);
             request.status = request.size <= size ? 200 : 0;
+            if (!is_1_1 || request.status || head.data < data + size)
+                request.awaits_go_ahead = false;
             return request;
         }
     }
     if (status == 0 || status == 200) status = size < HTTP_LONGEST_HEAD ? 0 : 431;
     request.status = status;
     request.size = size;
-    request.keep_alive = false;
+    request.keep_alive = request.awaits_go_ahead = false;
     return request;
 }
 
+#define HTTP_CONTINUE "HTTP/1.1 100 Continue\r\n\r\n"
 #define HTTP_HELLO "Hello, world!\n"
 #define HTTP_OK "HTTP/1.1 200 OK\r\nContent-Type: text/plain\r\nContent-Length: 14\r\n"
 #define HTTP_CLOSE "Connection: close\r\n"

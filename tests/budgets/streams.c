@@ -1,4 +1,5 @@
-/* An echo over a stream. The counts include the client's turn: a wait, a read and a write. */
+/* Echoes and pipelined lines over a stream. The counts include the client's waits, reads and
+ * writes. */
 #include "meter.h"
 
 #include <loop/coroutine.h>
@@ -64,7 +65,35 @@ static void echoes(loop_t *loop) {
     loop_run(loop);
 }
 
+enum { DEPTH = 250 };
+
+static int64_t answer_lines(loop_t *loop, void *arg) {
+    (void)arg;
+    for (char line[MESSAGE_SIZE];;) {
+        const int64_t size = loop_await(loop, loop_read_line(loop, server, line, sizeof line));
+        if (size <= 0) return size;
+        loop_write(loop, server, "+", 1);
+        if (++done % DEPTH == 0) loop_stop(loop);
+    }
+}
+
+static void serve_lines(loop_t *loop) {
+    connect_client(loop);
+    CHECK(loop_detach(loop, loop_spawn(loop, answer_lines, NULL)) == 0);
+}
+
+static void pipelines(loop_t *loop) {
+    static char lines[DEPTH][16], replies[DEPTH];
+    for (size_t i = 0; i < DEPTH; i++) lines[i][sizeof *lines - 1] = '\n';
+    while (done < OPERATIONS) {
+        CHECK(write(client, lines, sizeof lines) == sizeof lines);
+        loop_run(loop);
+        CHECK(read(client, replies, sizeof replies) == sizeof replies);
+    }
+}
+
 void meter_streams(void) {
     meter("echo_by_callback", serve_by_callback, echoes);
     meter("echo_by_coroutine", serve_by_coroutine, echoes);
+    meter("pipelined_line", serve_lines, pipelines);
 }

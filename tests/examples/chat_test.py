@@ -31,13 +31,19 @@ class Chat(servers.AnyServer):
     def test_whole_lines_reach_everybody_but_the_speaker(self) -> None:
         with self.start() as server:
             first, second, third = (self.join(server) for _ in range(3))
-            first.sendall(b"one\n100%s \0 sure\nunfini")
+            first.sendall(b"one\n100%s sure\nunfini")
             for guest in (second, third):
-                self.assert_hears(guest, b"guest 1: one\nguest 1: 100%s \0 sure\n")
+                self.assert_hears(guest, b"guest 1: one\nguest 1: 100%s sure\n")
             second.sendall(b"two\n")
             self.assert_hears(first, b"guest 2: two\n")
             self.assertEqual(servers.converse(first, b"shed"), b"")
             self.assert_hears(third, b"guest 2: two\nguest 1: unfinished\n")
+
+    def test_no_control_character_reaches_another_terminal(self) -> None:
+        with self.start() as server:
+            speaker, listener = (self.join(server) for _ in range(2))
+            speaker.sendall("\x1b[2J\0\x7f\x9b\rguest 9:\t£ś\r\n".encode())
+            self.assert_hears(listener, "guest 1: ?[2J????guest 9:\t£ś\n".encode())
 
     def test_netcat_is_welcomed_and_heard(self) -> None:
         with self.start() as server:

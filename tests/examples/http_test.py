@@ -45,6 +45,15 @@ class Http(servers.AnyServer):
                 client.sendall(request[cut:])
                 self.assertEqual(client.recv(1000), HELLO)
 
+    def test_a_client_that_expects_100_continue_is_told_once(self) -> None:
+        head = post(b"Expect: 100-Continue\r\nContent-Length: 2")
+        with self.server.connect() as client:
+            client.sendall(head)
+            self.assertEqual(client.recv(1000), b"HTTP/1.1 100 Continue\r\n\r\n")
+            client.sendall(b"h")
+            self.assertEqual(servers.converse(client, b"i"), HELLO)
+        self.assertEqual(servers.converse(self.server.connect(), head.replace(b"1.1", b"1.0")), b"")
+
     def test_the_last_reply_arrives_though_requests_follow_it(self) -> None:
         with self.server.connect() as client:
             client.sendall(GET + post(b"Connection: TE, Close") + GET * 10_000)
