@@ -318,6 +318,7 @@ SHIM(getsockopt, (int fd, int level, int name, void *value, socklen_t *size),
 SHIM(getsockname, (int fd, struct sockaddr *address, socklen_t *size), (fd, address, size), ENOBUFS)
 SHIM(getpeername, (int fd, struct sockaddr *address, socklen_t *size), (fd, address, size), ENOBUFS)
 SHIM_GIVING(0, unsigned, if_nametoindex, (const char *name), (name), EMFILE, ENOMEM)
+SHIM_GIVING(NULL, char *, if_indextoname, (unsigned index, char *name), (index, name), EMFILE)
 TRANSFER_SHIM(recv, (int fd, void *buffer, size_t size, int flags), (fd, buffer, size, flags),
               ECONNRESET, ENOMEM, NOT_NOW)
 TRANSFER_SHIM(send, (int fd, const void *data, size_t size, int flags), (fd, data, size, flags),

@@ -7,7 +7,8 @@
 /* wrap: ftruncate ftruncate64 fsync faccessat chmod fchmod fchown mkdir rename renameat unlink */
 /* wrap: unlinkat readlinkat getcwd realpath fdopendir readdir readdir64 */
 /* wrap: socket socketpair bind listen accept4 connect setsockopt getsockopt getsockname */
-/* wrap: getpeername if_nametoindex recv send sendto recvmsg sendmsg recvmmsg sendmmsg */
+/* wrap: getpeername if_nametoindex if_indextoname */
+/* wrap: recv send sendto recvmsg sendmsg recvmmsg sendmmsg */
 /* wrap: getaddrinfo freeaddrinfo getnameinfo waitid waitpid tcgetattr tcsetattr ioctl ttyname_r */
 /* wrap: posix_spawn posix_spawnattr_init posix_spawn_file_actions_init */
 /* wrap: posix_spawn_file_actions_adddup2 posix_spawn_file_actions_addopen */
@@ -288,6 +289,7 @@ static int64_t lookups(loop_t *loop, void *arg) {
     expect(AWAIT(loop_lookup_name(loop, "127.0.0.1", text, sizeof text)) == 4);
     ok(loop_address_parse(found, "127.0.0.1:echo"));
     ok(loop_address_parse(found, zoned_address));
+    ok(loop_address_parse(found, "[fe80::1%1]:1"));
     return 0;
 }
 
