@@ -87,7 +87,7 @@ target_link_libraries(soak PRIVATE ${support})
 
 # budgets/check runs this under callgrind. Unlike a test, it is optimised.
 add_executable(budgets EXCLUDE_FROM_ALL
-    budgets/meter.c budgets/core.c budgets/async.c budgets/streams.c)
+    budgets/meter.c budgets/core.c budgets/async.c budgets/streams.c budgets/files.c)
 loop_set_dialect(budgets)
 loop_read_wraps(wraps "${CMAKE_CURRENT_SOURCE_DIR}/budgets/meter.c")
 target_link_libraries(budgets PRIVATE loop::static)

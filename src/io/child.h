@@ -120,6 +120,11 @@ extern const bool loop__handles_are_inherited;
 int loop__handle_reap(int handle, siginfo_t *info);
 int loop__handle_signal(int handle, int signo, bool to_group);
 
+/* Lets a pipe hold this much, where the system allows that. All of a user's pipes share an
+ * allowance, so it is less than the most that may be had. */
+enum { LOOP__WIDE_PIPE = 256 << 10 };
+void loop__pipe_widen(int fd);
+
 /* POSIX_SPAWN_SETSID, or 0 where there is none. */
 extern const short loop__spawn_new_session;
 

@@ -2,6 +2,7 @@
 #include "base/descriptor.h"
 #include "io/child.h"
 
+#include <fcntl.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -55,6 +56,10 @@ int loop__handle_signal(int handle, int signo, bool to_group) {
     const unsigned flags = to_group ? TO_PROCESS_GROUP : 0;
     if (syscall(SYS_pidfd_send_signal, handle, signo, NULL, flags) == 0) return 0;
     return errno == ESRCH ? -ESRCH : -ENOSYS;
+}
+
+void loop__pipe_widen(int fd) {
+    if (fcntl(fd, F_GETPIPE_SZ, 0) < LOOP__WIDE_PIPE) fcntl(fd, F_SETPIPE_SZ, LOOP__WIDE_PIPE);
 }
 
 int loop__spawn_add_chdir(posix_spawn_file_actions_t *actions, const char *directory) {

@@ -41,6 +41,10 @@ int loop__handle_signal(int handle, int signo, bool to_group) {
     return -ENOSYS;
 }
 
+void loop__pipe_widen(int fd) {
+    (void)fd;
+}
+
 #ifdef POSIX_SPAWN_SETSID
 const short loop__spawn_new_session = POSIX_SPAWN_SETSID;
 #else

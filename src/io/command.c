@@ -8,8 +8,13 @@
 #include <string.h>
 #include <unistd.h>
 
-/* What one event may cost, so that a command that floods its output cannot starve the loop. */
-enum { MOST_READS = 8, LARGEST_TRANSFER = 1 << 20, SCRAP_SIZE = 16 << 10 };
+/* What one event may cost, so that a command that floods its output cannot starve the loop. It is
+ * enough to empty a full pipe and find its end. */
+enum {
+    SCRAP_SIZE = 16 << 10,
+    MOST_READS = LOOP__WIDE_PIPE / SCRAP_SIZE + 2,
+    LARGEST_TRANSFER = LOOP__WIDE_PIPE,
+};
 
 struct command {
     struct loop__child *child;
@@ -41,6 +46,13 @@ static size_t bounded(size_t size) {
     return size < LARGEST_TRANSFER ? size : LARGEST_TRANSFER;
 }
 
+/* More room in a pipe that has carried much will save many switches between the processes. */
+static void advance(size_t *total, size_t count, int fd) {
+    enum { BUSY_PIPE = 512 << 10 };
+    if (*total < BUSY_PIPE && *total + count >= BUSY_PIPE) loop__pipe_widen(fd);
+    *total += count;
+}
+
 static int feed(struct command *command, int fd) {
     const loop_process_io *io = command->io;
     struct loop__sigpipe_guard guard;
@@ -49,19 +61,20 @@ static int feed(struct command *command, int fd) {
     const ssize_t count = write(fd, (const char *)io->input + command->fed, size);
     loop__sigpipe_unblock(&guard, count != (ssize_t)size);
     if (count < 0) return errno == EPIPE ? 0 : errno == EINTR ? -EAGAIN : -errno;
-    command->fed += (size_t)count;
+    advance(&command->fed, (size_t)count, fd);
     return command->fed < io->input_size ? -EAGAIN : 0;
 }
 
-static int collect(loop_capture *capture, int fd) {
-    for (int reads = 0; reads < MOST_READS; reads++) {
+static int collect(loop_capture *capture, int fd, int most_reads) {
+    const size_t before = capture->size;
+    for (int reads = 0; reads < most_reads && capture->size - before <= LARGEST_TRANSFER; reads++) {
         char scrap[SCRAP_SIZE];
         const size_t room = bounded(capture->capacity - 1 - capture->size);
         const ssize_t count =
             read(fd, room ? capture->data + capture->size : scrap, room ? room : sizeof scrap);
         if (count <= 0) return count == 0 ? 0 : errno == EINTR ? -EAGAIN : -errno;
         if (room) {
-            capture->size += (size_t)count;
+            advance(&capture->size, (size_t)count, fd);
             capture->data[capture->size] = '\0';
         } else {
             capture->overflowed = true;
@@ -79,7 +92,7 @@ static bool is_collecting(const struct command *command) {
 static void discard(loop_t *loop, struct command *command, int number) {
     const struct loop__watcher *pipe = command->pipes[number];
     loop_capture nowhere = {.capacity = 1, .truncate = true};
-    if (loop__watcher_refusal(loop, pipe) || collect(&nowhere, pipe->fd) != -EAGAIN) {
+    if (loop__watcher_refusal(loop, pipe) || collect(&nowhere, pipe->fd, MOST_READS) != -EAGAIN) {
         close_pipe(loop, command, number);
     }
 }
@@ -95,10 +108,12 @@ static void on_ready(loop_t *loop, int fd, unsigned events, void *arg) {
         return;
     }
 
+    /* A filter would run out of input while its output was chased. */
+    const int reads = command->pipes[STDIN_FILENO] ? 1 : MOST_READS;
     int result = loop__watcher_refusal(loop, command->pipes[number]);
     if (result == 0) {
         result = number == STDIN_FILENO ? feed(command, fd)
-                                        : collect(capture_of(command->io, number), fd);
+                                        : collect(capture_of(command->io, number), fd, reads);
     }
     if (result == -EAGAIN) return;
 
@@ -122,7 +137,7 @@ static void on_ready(loop_t *loop, int fd, unsigned events, void *arg) {
 static void catch_up(loop_t *loop, struct command *command) {
     for (int number = STDOUT_FILENO; number < LOOP__STDIO_COUNT; number++) {
         const struct loop__watcher *pipe = command->pipes[number];
-        if (pipe && collect(capture_of(command->io, number), pipe->fd) == 0) {
+        if (pipe && collect(capture_of(command->io, number), pipe->fd, MOST_READS) == 0) {
             close_pipe(loop, command, number);
         }
     }

@@ -87,5 +87,6 @@ int main(void) {
     meter_core();
     meter_async();
     meter_streams();
+    meter_files();
     return EXIT_SUCCESS;
 }

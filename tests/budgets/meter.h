@@ -24,5 +24,6 @@ _Noreturn void fail(const char *file, int line, const char *condition);
 void meter_core(void);
 void meter_async(void);
 void meter_streams(void);
+void meter_files(void);
 
 #endif

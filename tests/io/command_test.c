@@ -88,6 +88,24 @@ static void truncating_lets_the_command_finish(void **state) {
     assert_true(io.errors.overflowed);
 }
 
+/* What is left in the pipe at the end is more than one of the usual size holds. */
+static void a_finished_command_keeps_its_status_with_a_wide_pipe_full(void **state) {
+#ifndef LOOP_HAVE_EPOLL
+    skip(); /* only Linux widens a pipe */
+#endif
+    static char output[600000 + 1];
+    const struct pair input = open_pipe();
+    assert_ok(fcntl(input.reader, F_SETFL, 0));
+    loop_process_io io = {.output = {.data = output, .capacity = sizeof output, .truncate = true}};
+    const char *script = "head -c 600000 /dev/zero; read go; head -c 200000 /dev/zero; exit 7";
+    const loop_future running = loop_process_run(
+        *state, SHELL(script), OPTIONS(.input = {LOOP_STDIO_FD, input.reader}), &io);
+    while (io.output.size < 600000) assert_ok(loop_run_once(*state, LOOP_FOREVER));
+    assert_int_equal(write(input.writer, "\n", 1), 1);
+    assert_ok(waitid(P_ALL, 0, &(siginfo_t){0}, WEXITED | WNOWAIT));
+    assert_gives(*state, interrupted(*state, running), 7);
+}
+
 static void a_flood_does_not_starve_its_own_timeout(void **state) {
     char output[1];
     loop_process_io io = {.output = {.data = output, .capacity = sizeof output, .truncate = true}};
@@ -188,6 +206,7 @@ int main(void) {
         PROCESS_TEST(a_command_has_no_input_unless_it_is_given_some),
         PROCESS_TEST(too_much_output_ends_the_command_and_keeps_what_fits),
         PROCESS_TEST(truncating_lets_the_command_finish),
+        PROCESS_TEST(a_finished_command_keeps_its_status_with_a_wide_pipe_full),
         PROCESS_TEST(a_flood_does_not_starve_its_own_timeout),
         PROCESS_TEST(output_that_comes_after_the_exit_is_collected),
         PROCESS_TEST(an_interrupted_command_keeps_its_last_words),

@@ -32,8 +32,9 @@ static int await_child(size_t index) {
 /* Once there is nothing left to feed, it blocks in read. */
 static size_t run_command(const char *const argv[], const char *input, char *output, size_t size) {
     int to[2] = {STDIN_FILENO, -1}, from[2];
-    BENCH_CHECK(!pipe2(from, O_CLOEXEC));
-    if (input) BENCH_CHECK(!pipe2(to, O_CLOEXEC) && !fcntl(to[1], F_SETFL, O_NONBLOCK));
+    open_pipe(from, size);
+    if (input) open_pipe(to, size);
+    if (input) BENCH_CHECK(!fcntl(to[1], F_SETFL, O_NONBLOCK));
     spawn(0, argv, to[0], from[1]);
     close(from[1]);
     if (input) close(to[0]);

@@ -27,9 +27,8 @@ static uv_stdio_container_t inherit(int fd) {
     return (uv_stdio_container_t){.flags = UV_INHERIT_FD, .data.fd = fd};
 }
 
-static pid_t spawn(size_t index, const char *const argv[], uv_stdio_container_t input,
-                   uv_stdio_container_t output) {
-    uv_stdio_container_t stdio[] = {input, output, inherit(STDERR_FILENO)};
+static pid_t spawn(size_t index, const char *const argv[], int input, int output) {
+    uv_stdio_container_t stdio[] = {inherit(input), inherit(output), inherit(STDERR_FILENO)};
     const uv_process_options_t options = {.exit_cb = on_status,
                                           .file = argv[0],
                                           .args = (char **)argv,
@@ -41,7 +40,7 @@ static pid_t spawn(size_t index, const char *const argv[], uv_stdio_container_t 
 }
 
 static pid_t start_child(size_t index, const char *program, int input, int output) {
-    return spawn(index, (const char *[]){program, NULL}, inherit(input), inherit(output));
+    return spawn(index, (const char *[]){program, NULL}, input, output);
 }
 
 static int await_child(size_t index) {
@@ -53,10 +52,8 @@ static int await_child(size_t index) {
 
 static uv_buf_t room;
 
-static uv_stdio_container_t open_pipe(uv_pipe_t *pipe, uv_stdio_flags way) {
-    BENCH_CHECK(uv_pipe_init(&loop, pipe, 0) == 0);
-    return (uv_stdio_container_t){.flags = UV_CREATE_PIPE | way,
-                                  .data.stream = (uv_stream_t *)pipe};
+static void adopt(uv_pipe_t *pipe, int fd) {
+    BENCH_CHECK(uv_pipe_init(&loop, pipe, 0) == 0 && uv_pipe_open(pipe, fd) == 0);
 }
 
 static void give_room(uv_handle_t *pipe, size_t suggested, uv_buf_t *buffer) {
@@ -74,14 +71,24 @@ static void on_fed(uv_write_t *request, int status) {
     uv_close((uv_handle_t *)request->handle, NULL);
 }
 
+/* Plain pipes are faster than the sockets that UV_CREATE_PIPE makes. */
 static size_t run_command(const char *const argv[], const char *input, char *output, size_t size) {
-    uv_pipe_t to, from;
+    int to[2] = {STDIN_FILENO, -1}, from[2];
+    open_pipe(from, size);
+    if (input) open_pipe(to, size);
+    spawn(0, argv, to[0], from[1]);
+    close(from[1]);
+
+    uv_pipe_t feeder, collector;
     uv_write_t feeding;
-    spawn(0, argv, input ? open_pipe(&to, UV_READABLE_PIPE) : inherit(STDIN_FILENO),
-          open_pipe(&from, UV_WRITABLE_PIPE));
+    if (input) {
+        close(to[0]);
+        adopt(&feeder, to[1]);
+        uv_write(&feeding, (uv_stream_t *)&feeder, &(uv_buf_t){(char *)input, size}, 1, on_fed);
+    }
+    adopt(&collector, from[0]);
     room = (uv_buf_t){output, size + 1};
-    uv_read_start((uv_stream_t *)&from, give_room, on_output);
-    if (input) uv_write(&feeding, (uv_stream_t *)&to, &(uv_buf_t){(char *)input, size}, 1, on_fed);
+    uv_read_start((uv_stream_t *)&collector, give_room, on_output);
     uv_run(&loop, UV_RUN_DEFAULT);
     BENCH_CHECK(await_child(0) == 0);
     return (size_t)(room.base - output);

@@ -26,6 +26,13 @@ static int await_child(size_t index);
  * buffer that has room for one byte more. Gives how much there was. */
 static size_t run_command(const char *const argv[], const char *input, char *output, size_t size);
 
+/* For the peers: a pipe with as much room as libloop gives to a busy one, if `size` calls for it.
+ */
+static inline void open_pipe(int ends[2], size_t size) {
+    BENCH_CHECK(!pipe2(ends, O_CLOEXEC));
+    if (size >= MEGABYTE) BENCH_CHECK(fcntl(ends[0], F_SETPIPE_SZ, MEGABYTE / 4) > 0);
+}
+
 static void start_and_wait(void) {
     while (bench_round()) {
         bench_start();
