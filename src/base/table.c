@@ -21,7 +21,7 @@ static struct loop__entry **bucket_at(const struct loop__table *table, size_t in
     return &table->segments[segment_of(index)][index - ((size_t)1 << top_bit(index))];
 }
 
-static struct loop__entry **bucket_for(const struct loop__table *table, uint64_t key) {
+static inline struct loop__entry **bucket_for(const struct loop__table *table, uint64_t key) {
     const size_t buckets = LOOP__FIRST_BUCKETS + table->splits;
     const size_t half = (size_t)1 << top_bit(buckets);
     const size_t index = hash_of(key) & (2 * half - 1);

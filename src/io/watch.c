@@ -31,7 +31,7 @@ struct watches {
     struct loop__watcher *watcher;
     struct loop__buffers buffers;
     struct loop__link all, ready;
-    struct loop__node node; /* goes on delivering after a stop or a fork */
+    struct loop__node node; /* goes on delivering after a stop, a fork or a long spell */
     bool node_queued;
 };
 
@@ -158,10 +158,14 @@ static void deliver_later(loop_t *loop, struct watches *watches) {
     loop__queue_task(loop, &watches->node);
 }
 
+/* Placing a watch's marks takes microseconds, and one event can stir every watch. So a task goes on
+ * after a bounded number, and the rest of the loop gets its turn. */
 static void deliver(loop_t *loop, struct watches *watches) {
-    while (!loop__list_empty(&watches->ready)) {
+    enum { MOST_PLACINGS = 64 };
+    for (int placings = 0; placings < MOST_PLACINGS && !loop__list_empty(&watches->ready);) {
         loop__check_fork(loop);
         struct watch *watch = LOOP__OWNER(watches->ready.next, struct watch, ready_link);
+        placings += watch->stirred && !watch->news;
         char name[PATH_MAX];
         name[0] = '\0';
         const int change = next_change(loop, watches, watch, name);

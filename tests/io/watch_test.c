@@ -1,76 +1,8 @@
-/* Watching files and directories. The same changes are expected of inotify and of kqueue. */
-#include "scratch.h"
+/* What a path watch tells the program, and when. */
+#include "watches.h"
 
-#include <limits.h>
-#include <loop/path_watch.h>
 #include <sys/socket.h>
 #include <sys/un.h>
-
-/* Notes "+name", "~name", "-name" or "?", with "." for the watched path itself. */
-static void note_change(loop_t *loop, int change, const char *name, void *arg) {
-    char word[300];
-    assert_between(change, LOOP_PATH_CREATED, LOOP_PATH_RESCAN);
-    (void)snprintf(word, sizeof word, "%c%s", " +~-?"[change], name ? name : ".");
-    note(word);
-}
-
-static loop_id watch(loop_t *loop, const char *path) {
-    return assert_ok(loop_path_watch(loop, path, note_change, NULL));
-}
-
-/* The kernel has queued its news by the time that the change has been made. */
-#define assert_hears(loop, expected) \
-    do {                             \
-        run_ready(loop);             \
-        assert_order(expected);      \
-    } while (0)
-
-static void append(const char *path) {
-    write_file(path, O_APPEND, "x", 1);
-}
-
-static void touch(const char *path) {
-    write_file(path, 0, "", 0);
-}
-
-static void a_file_is_followed_from_before_it_exists_until_after(void **state) {
-    watch(*state, "f");
-    touch("other");
-    touch("f2");
-    assert_hears(*state, "");
-    touch("f");
-    assert_hears(*state, "+.");
-    append("f");
-    append("f");
-    assert_hears(*state, "~.");
-    assert_ok(chmod("f", 0600));
-    assert_hears(*state, "~.");
-    assert_ok(unlink("f"));
-    assert_hears(*state, "-.");
-    touch("f");
-    assert_hears(*state, "+.");
-}
-
-static void a_watch_outlives_a_save_and_a_rotation(void **state) {
-    touch("f");
-    watch(*state, "f");
-    append("draft");
-    assert_ok(rename("draft", "f"));
-    assert_hears(*state, "+.");
-
-    assert_ok(unlink("f"));
-    touch("f");
-    assert_hears(*state, "+.");
-
-    assert_ok(rename("f", "f.1"));
-    assert_hears(*state, "-.");
-    append("f.1");
-    assert_hears(*state, "");
-    touch("f");
-    assert_hears(*state, "+.");
-    append("f");
-    assert_hears(*state, "~.");
-}
 
 static void a_directory_tells_of_its_entries_but_not_of_theirs(void **state) {
     assert_ok(mkdir("d", 0700));
@@ -94,65 +26,6 @@ static void a_directory_tells_of_its_entries_but_not_of_theirs(void **state) {
     assert_hears(*state, "-.");
     append("e/renamed");
     assert_hears(*state, "");
-}
-
-static void a_watch_outlives_the_directories_above_it(void **state) {
-    assert_ok(mkdir("a", 0700));
-    assert_ok(mkdir("a/b", 0700));
-    touch("a/b/f");
-    watch(*state, "a/b/f");
-    assert_ok(unlink("a/b/f"));
-    assert_ok(rmdir("a/b"));
-    assert_ok(rmdir("a"));
-    assert_hears(*state, "-.");
-    assert_ok(mkdir("a", 0700));
-    assert_hears(*state, "");
-    assert_ok(mkdir("a/b", 0700));
-    touch("a/b/f");
-    assert_hears(*state, "+.");
-}
-
-static void a_watch_outlives_a_directory_that_is_removed_while_in_use(void **state) {
-    assert_ok(mkdir("d", 0700));
-    close_later(creat("d/f", 0600));
-    watch(*state, "d/f");
-    assert_ok(unlink("d/f"));
-    assert_hears(*state, "-.");
-    assert_ok(rmdir("d"));
-    assert_hears(*state, "");
-    assert_ok(mkdir("d", 0700));
-    touch("d/f");
-    assert_hears(*state, "+.");
-}
-
-static void a_symbolic_link_is_followed_to_where_it_points_now(void **state) {
-    assert_ok(mkdir("d", 0700));
-    touch("d/one");
-    touch("d/two");
-    assert_ok(symlink("d/one", "link"));
-    watch(*state, "link");
-    append("d/one");
-    assert_hears(*state, "~.");
-    assert_ok(symlink("d/two", "next"));
-    assert_ok(rename("next", "link"));
-    assert_hears(*state, "+.");
-    append("d/one");
-    assert_hears(*state, "");
-
-    assert_ok(unlink("d/two"));
-    assert_hears(*state, "-.");
-    touch("d/two");
-    assert_hears(*state, "+.");
-}
-
-static void a_relative_path_keeps_its_meaning(void **state) {
-    assert_ok(mkdir("d", 0700));
-    watch(*state, "f");
-    assert_ok(chdir("d"));
-    touch("f");
-    assert_hears(*state, "");
-    touch("../f");
-    assert_hears(*state, "+.");
 }
 
 static void watches_on_one_file_are_independent(void **state) {
@@ -256,10 +129,6 @@ static void misuse_and_exhaustion_are_errors(void **state) {
     run_to_end(*state);
 }
 
-static void count_change(loop_t *loop, int change, const char *name, void *count) {
-    ++*(int *)count;
-}
-
 static int64_t hear_of_an_entry(loop_t *loop, void *arg) {
     static int heard;
     heard = 0;
@@ -307,20 +176,6 @@ static void each_of_many_watches_in_a_directory_hears_only_its_own(void **state)
     }
 }
 
-static void an_absolute_link_is_followed_and_a_cycle_is_an_absent_file(void **state) {
-    char target[PATH_MAX];
-    (void)snprintf(target, sizeof target, "%s/f", scratch);
-    assert_ok(symlink(target, "link"));
-    assert_ok(symlink("cycle", "cycle"));
-    watch(*state, "link");
-    watch(*state, "cycle");
-    touch("f");
-    assert_hears(*state, "+.");
-    assert_ok(unlink("cycle"));
-    touch("cycle");
-    assert_hears(*state, "+.");
-}
-
 static void an_old_watch_hears_nothing_of_those_that_come_and_go(void **state) {
     touch("old");
     touch("new");
@@ -333,49 +188,6 @@ static void an_old_watch_hears_nothing_of_those_that_come_and_go(void **state) {
     }
 }
 
-static void the_root_and_what_is_in_it_can_be_watched(void **state) {
-    int heard = 0;
-    assert_ok(chdir("/"));
-    assert_ok(loop_cancel(*state, loop_path_watch(*state, "/", count_change, &heard)));
-    assert_ok(loop_cancel(*state, loop_path_watch(*state, "/absent", count_change, &heard)));
-    watch(*state, scratch + 1);
-    assert_ok(chdir(scratch));
-    touch("f");
-    assert_hears(*state, "+f");
-}
-
-static void a_directory_that_is_moved_away_and_back_is_followed(void **state) {
-    assert_ok(mkdir("d", 0700));
-    watch(*state, "d/f");
-    assert_ok(rename("d", "dd"));
-    touch("dd/f");
-    assert_hears(*state, "");
-    assert_ok(rename("dd", "d"));
-    assert_hears(*state, "+.");
-}
-
-static void keep_change(loop_t *loop, int change, const char *name, void *last) {
-    *(int *)last = change;
-}
-
-static int64_t follow_a_link(loop_t *loop, void *arg) {
-    static int last;
-    last = 0;
-    const loop_id id = loop_path_watch(loop, "link", keep_change, &last);
-    if (id < 0) return id;
-    touch("d/f");
-    run_ready(loop);
-    assert_ok(unlink("d/f"));
-    assert_true(last == LOOP_PATH_CREATED || last == -ENOMEM);
-    return last;
-}
-
-static void a_link_is_followed_or_refused_without_memory(void **state) {
-    assert_ok(mkdir("d", 0700));
-    assert_ok(symlink("d/f", "link"));
-    sweep_allocation_failures((loop_options){0}, follow_a_link, NULL);
-}
-
 static void watches_outlive_the_first_on_their_directory(void **state) {
     const loop_id first = watch(*state, "a"), whole = watch(*state, ".");
     watch(*state, "b");
@@ -386,15 +198,23 @@ static void watches_outlive_the_first_on_their_directory(void **state) {
     assert_hears(*state, "+.");
 }
 
+static void stirring_many_watches_does_not_hold_up_the_turn(void **state) {
+    enum { WATCHES = 70 };
+    int heard = 0;
+    assert_ok(mkdir("d", 0700));
+    touch("d/f");
+    for (int i = 0; i < WATCHES; i++)
+        assert_ok(loop_path_watch(*state, "d/f", count_change, &heard));
+    assert_ok(rename("d", "e"));
+    while (heard == 0) assert_ok(loop_run_once(*state, LOOP_FOREVER));
+    assert_at_most(heard, WATCHES - 1);
+    run_ready(*state);
+    assert_int_equal(heard, WATCHES);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
-        SCRATCH_TEST(a_file_is_followed_from_before_it_exists_until_after),
-        SCRATCH_TEST(a_watch_outlives_a_save_and_a_rotation),
         SCRATCH_TEST(a_directory_tells_of_its_entries_but_not_of_theirs),
-        SCRATCH_TEST(a_watch_outlives_the_directories_above_it),
-        SCRATCH_TEST(a_watch_outlives_a_directory_that_is_removed_while_in_use),
-        SCRATCH_TEST(a_symbolic_link_is_followed_to_where_it_points_now),
-        SCRATCH_TEST(a_relative_path_keeps_its_meaning),
         SCRATCH_TEST(watches_on_one_file_are_independent),
         SCRATCH_TEST(a_cancel_is_final_and_a_stop_loses_nothing),
         SCRATCH_TEST(after_an_overflow_every_watch_is_told_to_rescan),
@@ -403,12 +223,9 @@ int main(void) {
         SCRATCH_TEST(a_change_is_heard_of_even_without_memory),
         SCRATCH_TEST(sockets_and_fifos_are_watched_without_being_opened),
         SCRATCH_TEST(each_of_many_watches_in_a_directory_hears_only_its_own),
-        SCRATCH_TEST(an_absolute_link_is_followed_and_a_cycle_is_an_absent_file),
         SCRATCH_TEST(an_old_watch_hears_nothing_of_those_that_come_and_go),
-        SCRATCH_TEST(the_root_and_what_is_in_it_can_be_watched),
-        SCRATCH_TEST(a_directory_that_is_moved_away_and_back_is_followed),
-        SCRATCH_TEST(a_link_is_followed_or_refused_without_memory),
         SCRATCH_TEST(watches_outlive_the_first_on_their_directory),
+        SCRATCH_TEST(stirring_many_watches_does_not_hold_up_the_turn),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -13,6 +13,10 @@ static void repeat(struct lane *lane) {
     BENCH_CHECK(!lane->made || lane->result == expected);
 }
 
+BENCH_WORKLOAD(read_much_at) {
+    transfer(READ, size);
+}
+
 BENCH_WORKLOAD(write_at) {
     transfer(WRITE, size);
 }
