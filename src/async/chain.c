@@ -141,7 +141,7 @@ static LOOP__FAST void attach(struct loop__future *step, struct loop__future *ch
 static LOOP__SLOW loop_future extend_any(loop_t *loop, loop_future future, void (*fn)(void),
                                          void *arg, loop__consumer_fn *consumer) {
     struct loop__future *step = NULL;
-    const int64_t result = fn ? loop__claim_for_callback(loop, future, &step) : -EINVAL;
+    const int64_t result = loop && fn ? loop__claim_for_callback(loop, future, &step) : -EINVAL;
     if (result < 0) return loop__failed(result);
 
     /* Without memory the callback still runs, and only its result is out of reach. */

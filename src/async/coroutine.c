@@ -48,7 +48,7 @@ static LOOP__FAST void prefetch_stack(struct loop__node *next) {
     const char *top = loop__future_of(next)->object.arg;
     __builtin_prefetch(top);
     __builtin_prefetch(top - LOOP__CACHE_LINE);
-    __builtin_prefetch(top - 2 * LOOP__CACHE_LINE);
+    __builtin_prefetch(top - (size_t)2 * LOOP__CACHE_LINE);
 }
 
 static void resume_by_future(loop_t *loop, struct loop__node *node) {

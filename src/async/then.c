@@ -9,7 +9,7 @@ static bool is_one_too_many(const loop_t *loop) {
 }
 
 int64_t loop__claim_for_callback(loop_t *loop, loop_future handle, struct loop__future **future) {
-    if (LOOP__UNLIKELY(loop && loop->closing) && is_one_too_many(loop)) return -ECANCELED;
+    if (LOOP__UNLIKELY(loop->closing) && is_one_too_many(loop)) return -ECANCELED;
     return loop__future_claim(loop, handle, future);
 }
 
@@ -30,7 +30,7 @@ static LOOP__FAST void call_back(loop_t *loop, struct loop__future *future, loop
 
 static LOOP__SLOW int then_any(loop_t *loop, loop_future future, loop_then_fn *fn, void *arg) {
     struct loop__future *found = NULL;
-    const int64_t result = fn ? loop__claim_for_callback(loop, future, &found) : -EINVAL;
+    const int64_t result = loop && fn ? loop__claim_for_callback(loop, future, &found) : -EINVAL;
     if (result == 0) call_back(loop, found, fn, arg);
     return loop__narrow(result);
 }

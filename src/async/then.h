@@ -4,7 +4,7 @@
 
 #include "async/future.h"
 
-/* As loop__future_claim. It may refuse within loop_free. */
+/* As loop__future_claim, for a loop that is not NULL. It may refuse within loop_free. */
 int64_t loop__claim_for_callback(loop_t *loop, loop_future handle, struct loop__future **future);
 
 /* Sends a late result round by the task queue before the program gets it. */
