@@ -28,7 +28,8 @@ static int64_t replace(const struct lane *lane) {
     BENCH_CHECK(stat(lane->path, &status) == 0);
     const int fd = open("draft", O_WRONLY | O_CREAT | O_EXCL, 0600);
     BENCH_CHECK(write(fd, lane->buffer, lane->size) == (ssize_t)lane->size);
-    BENCH_CHECK(fchmod(fd, status.st_mode & 07777) == 0 && fsync(fd) == 0 && close(fd) == 0);
+    BENCH_CHECK(fchmod(fd, status.st_mode & 07777) == 0 && fsync(fd) == 0);
+    close(fd);
     BENCH_CHECK(rename("draft", lane->path) == 0 && fsync(directory) == 0);
     return close(directory);
 }

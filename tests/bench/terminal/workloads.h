@@ -60,9 +60,10 @@ BENCH_WORKLOAD(resize) {
     open_terminal();
     while (bench_round()) {
         bench_start();
-        for (unsigned short columns = 1; columns <= CALLS_A_ROUND; columns++) {
+        for (int columns = 1; columns <= CALLS_A_ROUND; columns++) {
+            const struct winsize window = {.ws_col = (unsigned short)columns};
             expect_resize();
-            BENCH_CHECK(ioctl(terminal, TIOCSWINSZ, &(struct winsize){.ws_col = columns}) == 0);
+            BENCH_CHECK(ioctl(terminal, TIOCSWINSZ, &window) == 0);
             BENCH_CHECK(raise(SIGWINCH) == 0 && await_resize() == columns);
         }
         bench_stop(CALLS_A_ROUND);
