@@ -62,7 +62,7 @@ static void discard_input(loop_t *loop, struct loop__stream *stream) {
     if (loop__receive(loop, stream, scrap, sizeof scrap) > 0) stream->extra->heard = true;
 }
 
-bool loop__close_step(loop_t *loop, struct loop__stream *stream, unsigned events) {
+void loop__close_step(loop_t *loop, struct loop__stream *stream, unsigned events) {
     if (stream->output && (events & LOOP_WRITE || !(stream->flags & LOOP__BLOCKED))) {
         loop__send_output(loop, stream, NULL, 0);
     }
@@ -70,11 +70,10 @@ bool loop__close_step(loop_t *loop, struct loop__stream *stream, unsigned events
 
     if (stream->error || !(stream->output || loop__must_linger(stream))) {
         finish_and_free(loop, stream, stream->error);
-        return false;
+        return;
     }
     if (!loop__must_linger(stream)) loop__watcher_set(loop, stream->watcher, LOOP_WRITE);
     loop__stream_update(loop, stream);
-    return true;
 }
 
 /* A Unix socket's peer has whatever the kernel has taken. */

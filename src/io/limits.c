@@ -5,7 +5,6 @@
 static void expire(loop_t *loop, void *arg) {
     struct loop__stream *stream = arg;
     loop__check_fork(loop);
-    if (stream->flags & LOOP__PROGRESSED) return; /* the flush sets the timer again */
     loop__stream_break(loop, stream, -ETIMEDOUT);
     if (stream->flags & LOOP__CLOSING) loop__close_step(loop, stream, 0);
 }
@@ -32,7 +31,7 @@ int loop_stream_set_limits(loop_t *loop, loop_id stream, const loop_stream_limit
     extra->most_unread = limits->most_unread ? limits->most_unread : LOOP__MOST_UNREAD;
     /* Otherwise a writer that heeds loop_drain could still be refused. */
     if (extra->high_mark >= extra->most_unsent) extra->high_mark = extra->most_unsent - 1;
-    if (idle) loop__stream_restart_idling(loop, found, loop_clock(loop));
+    loop__stream_progress(loop, found);
     loop__stream_update(loop, found);
     return 0;
 }

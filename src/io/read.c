@@ -39,7 +39,8 @@ static bool is_in_place(const struct loop__stream *stream) {
 /* A read that is interrupted again and again must not move all of its input each time. */
 static bool is_long(const struct loop__stream *stream, const struct reader *reader) {
     const size_t held = loop__buffer_size(stream->input);
-    return held >= LONG_READ && held < reader->size && (held <= MOST_MOVED || is_in_place(stream));
+    return stream->input && held >= LONG_READ && held < reader->size &&
+           (held <= MOST_MOVED || is_in_place(stream));
 }
 
 /* Gives -ENOMEM, or 0. */
@@ -68,8 +69,9 @@ static int receive_in_place(loop_t *loop, struct loop__stream *stream,
 /* Gives the stream what has gathered in place, apart from the first `kept` bytes. */
 static LOOP__SLOW void give_back(struct loop__stream *stream, const struct reader *reader,
                                  size_t kept) {
-    memcpy(loop__buffer_data(stream->input) + kept, (char *)reader->object.arg + kept,
-           loop__buffer_size(stream->input) - kept);
+    const size_t held = loop__buffer_size(stream->input);
+    const char *buffer = reader->object.arg;
+    if (held > kept) memcpy(loop__buffer_data(stream->input) + kept, buffer + kept, held - kept);
     loop__stream_unset(stream, LOOP__IN_PLACE);
 }
 

@@ -43,9 +43,8 @@ enum {
 
     LOOP__NEEDS_GUARD = 1 << 24, /* a pipe that loop__write_quietly does not serve */
     LOOP__YIELDING = 1 << 25,    /* its user has more to do, and waits only to let others run */
-    LOOP__PROGRESSED = 1 << 26,  /* the next flush pushes its idle timeout back */
-    LOOP__IN_PLACE = 1 << 27,    /* the input's bytes are in its reader's buffer: see read.c */
-    LOOP__PUMPED_DRY = 1 << 28,  /* its pump waits only for the output to leave */
+    LOOP__IN_PLACE = 1 << 26,    /* the input's bytes are in its reader's buffer: see read.c */
+    LOOP__PUMPED_DRY = 1 << 27,  /* its pump waits only for the output to leave */
 };
 
 /* Who reads: the object's state. A callback is the object's fn, and the others its companion. */
@@ -176,19 +175,11 @@ struct loop__stream_extra *loop__stream_extend(loop_t *loop, struct loop__stream
 /* Brings the watcher, and whether the stream is work, into line with its state. */
 void loop__stream_update(loop_t *loop, struct loop__stream *stream);
 
-/* Has the idle timeout, if there is one, count from then. */
-static inline void loop__stream_restart_idling(loop_t *loop, struct loop__stream *stream,
-                                               loop_ns when) {
+/* Pushes the idle timeout back. */
+static inline void loop__stream_progress(loop_t *loop, const struct loop__stream *stream) {
     const struct loop__stream_extra *extra = stream->extra;
-    loop__stream_unset(stream, LOOP__PROGRESSED);
-    if (extra->idle_timeout) loop__timer_set(loop, extra->timer, when + extra->idle_timeout);
-}
-
-/* Has the idle timeout pushed back. */
-static inline void loop__stream_progress(loop_t *loop, struct loop__stream *stream) {
-    if (LOOP__UNLIKELY(stream->extra) && stream->extra->idle_timeout) {
-        stream->flags |= LOOP__PROGRESSED;
-        loop__stream_mark(loop, stream);
+    if (LOOP__UNLIKELY(extra) && extra->idle_timeout) {
+        loop__timer_set(loop, extra->timer, loop_clock(loop) + extra->idle_timeout);
     }
 }
 
@@ -283,8 +274,8 @@ static inline int loop__lose_write(loop_t *loop, struct loop__stream *stream, in
 /* Even if it gives -ENOMEM, the stream has ended. */
 int loop__stream_close(loop_t *loop, struct loop__stream *stream);
 
-/* Takes a closing stream as far as it can go, and gives false if that is its end. */
-bool loop__close_step(loop_t *loop, struct loop__stream *stream, unsigned events);
+/* Takes a closing stream as far as it can go, which may be its end. */
+void loop__close_step(loop_t *loop, struct loop__stream *stream, unsigned events);
 
 /* Closes the descriptor at once, and leaves the slot. */
 void loop__stream_abort(loop_t *loop, struct loop__stream *stream);

@@ -37,10 +37,6 @@ void loop__stream_mark(loop_t *loop, struct loop__stream *stream) {
     loop__due_now(loop);
 }
 
-static struct loop__stream *find(const loop_t *loop, loop_id id) {
-    return (struct loop__stream *)loop__slots_find(&loop->slots, id);
-}
-
 /* A task is queued, so the loop will not wait, and the rest of the input will soon add to the
  * output. A callback would have been shown all of that input before any flush. */
 static bool may_skip(const loop_t *loop, const struct loop__stream *stream) {
@@ -48,45 +44,34 @@ static bool may_skip(const loop_t *loop, const struct loop__stream *stream) {
            !loop->closing && !loop__queue_empty(&loop->tasks);
 }
 
-/* Gives false if it has ended. It stays listed meanwhile, so that nothing lists it twice. */
+/* Gives whether it stays listed. */
 static bool flush_stream(loop_t *loop, struct loop__stream *stream) {
     const bool skips = LOOP__UNLIKELY(stream->flags & LOOP__YIELDING) && may_skip(loop, stream);
     stream->flushes_skipped = skips ? (uint8_t)(stream->flushes_skipped + 1) : 0;
-    if (LOOP__UNLIKELY(stream->flags & LOOP__CLOSING)) return loop__close_step(loop, stream, 0);
+    loop__stream_unset(stream, LOOP__YIELDING | (skips ? 0 : LOOP__DIRTY));
+    if (LOOP__UNLIKELY(stream->flags & LOOP__CLOSING)) {
+        loop__close_step(loop, stream, 0);
+        return false;
+    }
     if (stream->output && !skips && !(stream->flags & LOOP__BLOCKED)) {
         loop__send_output(loop, stream, NULL, 0);
     }
     loop__stream_update(loop, stream);
-    return true;
-}
-
-/* One reading of the clock, after all the sending, serves every idle timeout. A stream that was
- * skipped stays listed. */
-static LOOP__SLOW void follow_up(loop_t *loop, struct loop__streams *streams, size_t count) {
-    const loop_ns now = loop_clock(loop);
-    for (size_t i = 0; i < count; i++) {
-        struct loop__stream *stream = find(loop, streams->dirty[i]);
-        if (!stream) continue;
-        if (stream->flags & LOOP__PROGRESSED) loop__stream_restart_idling(loop, stream, now);
-        if (stream->flushes_skipped) loop__stream_mark(loop, stream);
-    }
+    return skips;
 }
 
 static void flush(loop_t *loop, struct loop__layer *layer) {
     struct loop__streams *streams = (struct loop__streams *)layer;
-    size_t unfinished = 0;
+    size_t skipped = 0;
     streams->flushing = true;
     for (size_t i = 0; i < streams->dirty_count; i++) {
-        struct loop__stream *stream = find(loop, streams->dirty[i]);
-        if (!stream || !flush_stream(loop, stream)) continue;
-        loop__stream_unset(stream, LOOP__DIRTY | LOOP__YIELDING);
-        if (stream->flags & LOOP__PROGRESSED || stream->flushes_skipped) {
-            streams->dirty[unfinished++] = streams->dirty[i];
+        struct loop__object *object = loop__slots_find(&loop->slots, streams->dirty[i]);
+        if (object && flush_stream(loop, (struct loop__stream *)object)) {
+            streams->dirty[skipped++] = streams->dirty[i];
         }
     }
-    streams->dirty_count = 0;
+    streams->dirty_count = skipped;
     streams->flushing = false;
-    if (unfinished > 0) follow_up(loop, streams, unfinished);
 
     /* Open streams last while interrupted coroutines may want them, and then go, since a closing
      * stream may be waiting for one of them. */
