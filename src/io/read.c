@@ -69,10 +69,14 @@ static int receive_in_place(loop_t *loop, struct loop__stream *stream,
 /* Gives the stream what has gathered in place, apart from the first `kept` bytes. */
 static LOOP__SLOW void give_back(struct loop__stream *stream, const struct reader *reader,
                                  size_t kept) {
-    const size_t held = loop__buffer_size(stream->input);
-    const char *buffer = reader->object.arg;
-    if (held > kept) memcpy(loop__buffer_data(stream->input) + kept, buffer + kept, held - kept);
+    struct loop__buffer *input = stream->input;
+    memcpy(loop__buffer_data(input) + kept, (char *)reader->object.arg + kept,
+           input->end - input->start - kept);
     loop__stream_unset(stream, LOOP__IN_PLACE);
+}
+
+static void leave_place(struct loop__stream *stream, const struct reader *reader) {
+    if (is_in_place(stream) && stream->input) give_back(stream, reader, 0);
 }
 
 /* ---- Completing ---- */
@@ -91,7 +95,7 @@ static LOOP__FAST int64_t hand_over(loop_t *loop, struct loop__stream *stream,
 }
 
 static int64_t fail(struct loop__stream *stream, const struct reader *reader, int64_t error) {
-    if (is_in_place(stream)) give_back(stream, reader, 0);
+    leave_place(stream, reader);
     return error;
 }
 
@@ -151,7 +155,7 @@ static int64_t from_kernel(loop_t *loop, struct loop__stream *stream, struct rea
             continue;
         }
         const bool in_place = is_long(stream, reader);
-        if (is_in_place(stream) && !in_place) give_back(stream, reader, 0);
+        if (!in_place) leave_place(stream, reader);
         if (in_place ? receive_in_place(loop, stream, reader) : loop__receive_more(loop, stream)) {
             return fail(stream, reader, -ENOMEM);
         }
@@ -171,7 +175,7 @@ static LOOP__FAST int64_t attempt(loop_t *loop, struct loop__stream *stream,
 
 void loop__read_end(loop_t *loop, struct loop__stream *stream, int64_t result) {
     struct reader *reader = (struct reader *)stream->object.companion;
-    if (is_in_place(stream)) give_back(stream, reader, 0);
+    leave_place(stream, reader);
     loop__settle(loop, reader->future, result);
     loop__object_free(loop, &reader->object);
     loop__reader_end(loop, stream);
