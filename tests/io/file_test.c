@@ -32,6 +32,10 @@ static void offsets_go_beyond_32_bits(void **state) {
     loop_file_info info;
     assert_gives(*state, loop_file_stat(*state, fd, &info), 0);
     assert_int_equal(info.size, far + 1);
+    char byte = 0;
+    assert_gives(*state, loop_file_write(*state, fd, "y", 1, (uint32_t)far), 1);
+    assert_gives(*state, loop_file_read(*state, fd, &byte, 1, far), 1);
+    assert_int_equal(byte, 'x');
 }
 
 static void opening_keeps_the_flags_that_were_asked_for(void **state) {
