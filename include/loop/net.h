@@ -93,8 +93,8 @@ typedef int64_t loop_serve_fn(loop_t *loop, loop_id stream, void *arg);
  * stream's own error.
  *
  * Closing the listener lets the coroutines finish, and the future then gives 0. Interrupting the
- * future stops accepting and interrupts them; it gives -ECANCELED when they have ended, and leaves
- * the listener open. */
+ * future stops accepting and interrupts them, 1,024 at a time; it gives -ECANCELED when they have
+ * ended, and leaves the listener open. */
 LOOP_FUTURE_API loop_future loop_serve(loop_t *loop, loop_id listener, loop_serve_fn *fn,
                                        void *arg);
 

@@ -10,7 +10,9 @@ struct server {
     struct loop__socket *socket; /* NULL once it has stopped accepting */
     struct loop__future *future;
     struct loop__link connections;
+    struct loop__link unreached; /* the connections that an interrupt has yet to get to */
     struct loop__fan fan;
+    struct loop__node sweep; /* goes on with those; its `run` is set while it is queued */
     loop_serve_fn *fn;
     void *arg;
     int result;
@@ -27,7 +29,7 @@ struct connection {
 _Static_assert(sizeof(struct connection) <= LOOP__SLOT_SIZE, "a connection fits a slot");
 
 static void end_if_idle(loop_t *loop, struct server *server) {
-    if (server->socket || !loop__list_empty(&server->connections)) return;
+    if (server->socket || server->sweep.run || !loop__list_empty(&server->connections)) return;
     loop__settle(loop, server->future, server->result);
     loop__deallocate(&loop->allocator, server);
 }
@@ -93,13 +95,26 @@ static void listener_ended(loop_t *loop, struct loop__acceptor *acceptor, int er
     end_if_idle(loop, (struct server *)acceptor);
 }
 
+static struct loop__future *coroutine_of(struct loop__link *link) {
+    return LOOP__OWNER(link, struct connection, link)->coroutine;
+}
+
+static void interrupt_some(loop_t *loop, struct loop__node *node) {
+    struct server *server = LOOP__OWNER(node, struct server, sweep);
+    for (size_t left = LOOP__SLICE; left > 0 && !loop__list_empty(&server->unreached); left--) {
+        struct loop__link *link = loop__list_shift(&server->unreached);
+        loop__list_append(&server->connections, link);
+        loop__interrupt(loop, coroutine_of(link));
+    }
+    node->run = loop__list_empty(&server->unreached) ? NULL : interrupt_some;
+    if (node->run) loop__queue_task(loop, node);
+    end_if_idle(loop, server);
+}
+
 static void interrupt_connections(loop_t *loop, struct loop__fan *fan) {
     struct server *server = LOOP__OWNER(fan, struct server, fan);
-    for (struct loop__link *link = server->connections.next; link != &server->connections;
-         link = link->next) {
-        loop__interrupt(loop, LOOP__OWNER(link, struct connection, link)->coroutine);
-    }
-    end_if_idle(loop, server);
+    loop__list_splice(&server->unreached, &server->connections);
+    interrupt_some(loop, &server->sweep);
 }
 
 static struct loop__future *interrupt(loop_t *loop, struct loop__future *future) {
@@ -110,17 +125,21 @@ static struct loop__future *interrupt(loop_t *loop, struct loop__future *future)
     return NULL;
 }
 
+static void describe_each(const struct loop__link *connections,
+                          const struct loop__description *description) {
+    for (struct loop__link *link = connections->next; link != connections; link = link->next) {
+        loop__describe_awaited(description, &coroutine_of(link)->object);
+    }
+}
+
 static void describe(const loop_t *loop, const struct loop__future *future,
                      struct loop__description *description) {
     (void)loop;
     const struct server *server = future->data;
     if (!description->on_awaited) return;
     if (server->socket) loop__describe_awaited(description, &server->socket->object);
-    for (struct loop__link *link = server->connections.next; link != &server->connections;
-         link = link->next) {
-        loop__describe_awaited(description,
-                               &LOOP__OWNER(link, struct connection, link)->coroutine->object);
-    }
+    describe_each(&server->connections, description);
+    describe_each(&server->unreached, description);
 }
 
 loop_future loop_serve(loop_t *loop, loop_id listener, loop_serve_fn *fn, void *arg) {
@@ -146,6 +165,7 @@ loop_future loop_serve(loop_t *loop, loop_id listener, loop_serve_fn *fn, void *
                               .fn = fn,
                               .arg = arg};
     loop__list_init(&server->connections);
+    loop__list_init(&server->unreached);
     future->data = server;
     loop__set_active(loop, &future->object, true);
     loop__listener_set_acceptor(loop, socket, &server->acceptor);

@@ -145,6 +145,37 @@ static void an_error_in_place_of_the_listener_is_passed_on(void **state) {
     assert_gives(loop, loop_serve(loop, listen_locally(loop), NULL, NULL), -EINVAL);
 }
 
+struct crowd {
+    int served, interrupted;
+};
+
+static int64_t close_and_stay(loop_t *loop, loop_id stream, void *arg) {
+    struct crowd *crowd = arg;
+    crowd->served++;
+    assert_ok(loop_cancel(loop, stream));
+    crowd->interrupted += loop_await(loop, loop_sleep(loop, LOOP_FOREVER)) == -ECANCELED;
+    return 0;
+}
+
+static void a_great_many_connections_are_interrupted_over_several_turns(void **state) {
+    enum { CONNECTIONS = 2100 };
+    if (number_from_environment("LOOP_TEST_SLOW", 0)) skip();
+    loop_t *loop = *state;
+    const loop_id listener = listen_locally(loop);
+    struct crowd crowd = {0};
+    const loop_future serving = loop_serve(loop, listener, close_and_stay, &crowd);
+    for (int i = 1; i <= CONNECTIONS; i++) {
+        const int client = client_of(loop, listener);
+        run_until(loop, crowd.served == i);
+        close_now(client);
+    }
+    assert_ok(loop_interrupt(loop, serving));
+    assert_ok(loop_run_once(loop, 0));
+    assert_between(crowd.interrupted, 1, CONNECTIONS - 1);
+    assert_int_equal(wait_for(loop, serving), -ECANCELED);
+    assert_int_equal(crowd.interrupted, CONNECTIONS);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         ASYNC_TEST(connections_are_served_side_by_side_and_closed_at_the_end),
@@ -156,6 +187,7 @@ int main(void) {
         ASYNC_TEST(a_coroutine_may_close_its_stream_and_the_listener),
         ASYNC_TEST(a_coroutine_that_is_dropped_leaves_no_connection_open),
         ASYNC_TEST(an_error_in_place_of_the_listener_is_passed_on),
+        REAL_TIME_TEST(a_great_many_connections_are_interrupted_over_several_turns),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
