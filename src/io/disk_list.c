@@ -1,8 +1,6 @@
 /* Lists a directory into one block: the entries, and then their names. */
 #include "io/disk.h"
 
-#include "base/compiler.h"
-
 #include <dirent.h>
 #include <loop/pool.h>
 #include <stdlib.h>
@@ -53,58 +51,10 @@ static int gather(DIR *directory, struct listing *listing) {
     return -ECANCELED;
 }
 
-/* ---- Sorting ---- */
-
 static int by_name(const void *a, const void *b) {
     return strcmp(((const loop_path_entry *)a)->name, ((const loop_path_entry *)b)->name);
 }
 
-static unsigned char byte_of(const loop_path_entry *entry, size_t place) {
-    return (unsigned char)entry->name[place];
-}
-
-/* Orders the entries by one byte of their names. Its counts are kept off its caller's frame. */
-static LOOP__SLOW void deal(loop_path_entry *entries, loop_path_entry *spare, size_t count,
-                            size_t place) {
-    size_t starts[UCHAR_MAX + 2] = {0};
-    for (size_t i = 0; i < count; i++) starts[byte_of(&entries[i], place) + 1]++;
-    for (size_t byte = 1; byte <= UCHAR_MAX; byte++) starts[byte] += starts[byte - 1];
-    for (size_t i = 0; i < count; i++) spare[starts[byte_of(&entries[i], place)]++] = entries[i];
-    memcpy(entries, spare, count * sizeof *entries);
-}
-
-/* Gives how many bytes all the names begin with, given that they share the first `known`. */
-static size_t shared_length(const loop_path_entry *entries, size_t count, size_t known) {
-    size_t shared = known + strlen(entries->name + known);
-    for (size_t i = 1; i < count && shared > known; i++) {
-        size_t length = known;
-        while (length < shared && entries[i].name[length] == entries->name[length]) length++;
-        shared = length;
-    }
-    return shared;
-}
-
-/* Comparisons cost as much as reading the directory does. So the entries are split by the first
- * byte in which they differ, again and again, and qsort is left with a few at a time. */
-static void sort(loop_path_entry *entries, loop_path_entry *spare, size_t count, size_t known,
-                 int depth) {
-    enum { FEW = 16, DEEPEST = 16 };
-    if (count <= FEW || depth == DEEPEST) {
-        qsort(entries, count, sizeof *entries, by_name);
-        return;
-    }
-    const size_t place = shared_length(entries, count, known);
-    deal(entries, spare, count, place);
-    for (size_t first = 0, end = 0; first < count; first = end) {
-        const unsigned char byte = byte_of(&entries[first], place);
-        while (end < count && byte_of(&entries[end], place) == byte) end++;
-        if (byte != '\0') sort(entries + first, spare, end - first, place + 1, depth + 1);
-    }
-}
-
-/* ---- The block ---- */
-
-/* The listing's own bytes are the sort's spare room. */
 static loop_path_entry *arrange(const struct listing *listing) {
     loop_path_entry *entries = malloc(listing->size + 1);
     if (!entries) return NULL;
@@ -117,7 +67,7 @@ static loop_path_entry *arrange(const struct listing *listing) {
         from += sizeof *entries + name_size;
         name += name_size;
     }
-    sort(entries, (void *)listing->bytes, listing->count, 0, 0);
+    qsort(entries, listing->count, sizeof *entries, by_name);
     return entries;
 }
 
