@@ -4,6 +4,8 @@
 
 #include "io/address.h"
 
+#include <net/if.h>
+
 static bool is_documented(int error) {
     return error == -LOOP_EADDRESS || error == -LOOP_ENOPORT || error == -LOOP_EPORT ||
            error == -LOOP_ENOTNUMERIC || error == -ENAMETOOLONG || error == -ENODEV;
@@ -56,7 +58,11 @@ static void try_value(struct input input, size_t other_size) {
     memcpy(&address, bytes.data, bytes.size);
     if (address.any.sa_family == AF_INET6) address.ipv6.sin6_scope_id &= INT32_MAX; /* an index */
     char written[LOOP_ADDRESS_SIZE];
-    if (format(&address, written, other_size) >= 0 && address.any.sa_family != AF_UNIX) {
+    if (format(&address, written, other_size) < 0 || address.any.sa_family == AF_UNIX) return;
+    char name[IF_NAMESIZE];
+    if (strchr(written, '%') && !if_indextoname(address.ipv6.sin6_scope_id, name)) {
+        require(loop_address_parse(&address, written) == -ENODEV);
+    } else {
         require_round_trip(&address, written);
     }
 }
