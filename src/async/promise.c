@@ -77,29 +77,17 @@ int loop_settle(loop_t *loop, loop_future promise, int64_t result) {
 
 /* ---- From another thread ---- */
 
-struct letter {
-    struct loop__node node;
-    loop_future promise;
-    int64_t result;
-    unsigned fork_count;
-};
-
-static void open_letter(loop_t *loop, struct loop__node *node) {
-    const struct letter letter = *(struct letter *)node;
-    loop__deallocate(&loop->allocator, node);
-    if (letter.fork_count != loop__fork_count) return;
-
-    const int error = loop_settle(loop, letter.promise, letter.result);
+static void settle_posted(loop_t *loop, loop_id promise, int64_t result) {
+    const int error = loop_settle(loop, (loop_future){promise}, result);
     if (error == -EINVAL) {
         loop__report(loop, error, "loop_post_settle");
-    } else if (error < 0 && letter.result < 0) {
-        loop__report(loop, letter.result, promise_operation.name);
+    } else if (error < 0 && result < 0) {
+        loop__report(loop, result, promise_operation.name);
     }
 }
 
 int loop_post_settle(loop_sender *sender, loop_future promise, int64_t result) {
     if (!sender) return -EINVAL;
     if (promise.id < 0) return loop__narrow(promise.id);
-    const struct letter letter = {{.run = open_letter}, promise, result, loop__fork_count};
-    return loop__post_node(sender, &letter.node, sizeof letter);
+    return loop__post_pair(sender, settle_posted, promise.id, result);
 }

@@ -98,10 +98,9 @@ void loop__mail_collect(loop_t *loop);
 /* Whether a sender with keep_alive is out, or something posted has not been collected. */
 bool loop__mail_expected(const loop_t *loop);
 
-/* Gives the posts that a node of the task queue has yet to run, and their number: 0 for a node that
- * is anything else, or that will be discarded. */
-size_t loop__posts_in(const loop_t *loop, const struct loop__node *node,
-                      const struct loop__call **posts);
+/* Gives how many posts a node of the task queue has yet to run: 0 for a node that is anything else,
+ * or that will be discarded. If the next of them calls the program, it sets *next. */
+size_t loop__posts_in(const loop_t *loop, const struct loop__node *node, loop_fn **next);
 
 /* How many senders with keep_alive are out. */
 size_t loop__keepers(const loop_t *loop);

@@ -173,9 +173,10 @@ static inline void loop__queue_microtask(loop_t *loop, struct loop__node *node) 
  * the loop could not be woken; the node is queued all the same. */
 int loop__send(loop_sender *sender, struct loop__node *node);
 
-/* Posts a copy of the struct that begins with `node`, and fails as loop_post does. The copy's `run`
- * frees it, with the loop's allocator. */
-int loop__post_node(loop_sender *sender, const struct loop__node *node, size_t size);
+typedef void loop__pair_fn(loop_t *loop, int64_t first, int64_t second);
+
+/* As loop_post, for two numbers. loop_free does not drop it, but runs it. */
+int loop__post_pair(loop_sender *sender, loop__pair_fn *fn, int64_t first, int64_t second);
 
 /* ---- Private timers and watchers: they are never work, and loop__object_free frees them ---- */
 

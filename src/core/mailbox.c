@@ -5,19 +5,23 @@
  * keeps the loop from being freed under it. */
 #include "core/wait.h"
 
-#include <string.h>
-
 enum { BATCH_POSTS = 252, MOST_SPARE_BATCHES = 32, MOST_WAITING = 1 << 24 };
 
 /* Each collection takes cache lines from the senders and may make one wait for the lock. So while
  * posts stream in, a loop with nothing else to do leaves this long between collections. */
 #define STREAM_INTERVAL (5 * LOOP_US)
 
+union post {
+    struct loop__call call;
+    int64_t pair[2];
+};
+
 struct batch {
     struct loop__node node;
+    loop__pair_fn *pair_fn; /* if its posts are pairs, and not calls */
     unsigned fork_count;
     uint16_t count, done;
-    struct loop__call posts[BATCH_POSTS];
+    union post posts[BATCH_POSTS];
 };
 
 struct loop__mailbox {
@@ -107,7 +111,7 @@ static struct batch *pop_spare(struct loop__mailbox *mailbox) {
 
 static void run_post(loop_t *loop, struct loop__node *node);
 
-static LOOP__SLOW int start_batch(struct loop__mailbox *mailbox) {
+static LOOP__SLOW int start_batch(struct loop__mailbox *mailbox, loop__pair_fn *pair_fn) {
     const int result = ring(mailbox);
     if (result < 0) return result;
     struct batch *batch =
@@ -115,6 +119,7 @@ static LOOP__SLOW int start_batch(struct loop__mailbox *mailbox) {
     if (!batch) return -ENOMEM;
 
     batch->node.run = run_post;
+    batch->pair_fn = pair_fn;
     batch->fork_count = mailbox->fork_count;
     batch->count = batch->done = 0;
     append(mailbox, &batch->node);
@@ -128,43 +133,36 @@ static bool is_full(struct loop__mailbox *mailbox) {
     return mailbox->posted - mailbox->known_finished >= MOST_WAITING;
 }
 
-static int post(struct loop__mailbox *mailbox, struct loop__call call) {
+static int add(struct loop__mailbox *mailbox, loop__pair_fn *pair_fn, union post post) {
     if (!takes_posts(mailbox)) return -ECANCELED;
     if (is_full(mailbox)) return -EAGAIN;
-    const int result = mailbox->filling ? 0 : start_batch(mailbox);
+    const bool fits = mailbox->filling && mailbox->filling->pair_fn == pair_fn;
+    const int result = fits ? 0 : start_batch(mailbox, pair_fn);
     if (result < 0) return result;
 
     struct batch *batch = mailbox->filling;
-    batch->posts[batch->count++] = call;
+    batch->posts[batch->count++] = post;
     if (batch->count == BATCH_POSTS) mailbox->filling = NULL;
     mailbox->posted++;
     return 0;
 }
 
-int loop_post(loop_sender *sender, loop_fn *fn, void *arg) {
-    if (!sender || !fn) return -EINVAL;
+/* It is out of line so that its two callers share one copy. */
+static LOOP__SLOW int send_post(const loop_sender *sender, loop__pair_fn *pair_fn,
+                                union post post) {
     struct loop__mailbox *mailbox = sender->mailbox; /* the post's callback may free the sender */
     lock(mailbox);
-    const int result = post(mailbox, (struct loop__call){fn, arg});
+    const int result = add(mailbox, pair_fn, post);
     unlock(mailbox);
     return result;
 }
 
-static int post_node(struct loop__mailbox *mailbox, const struct loop__node *node, size_t size) {
-    const int result = takes_posts(mailbox) ? ring(mailbox) : -ECANCELED;
-    if (result < 0) return result;
-    struct loop__node *copy = loop__allocate(&mailbox->allocator, size);
-    if (!copy) return -ENOMEM;
-    append(mailbox, memcpy(copy, node, size));
-    return 0;
+int loop_post(loop_sender *sender, loop_fn *fn, void *arg) {
+    return sender && fn ? send_post(sender, NULL, (union post){.call = {fn, arg}}) : -EINVAL;
 }
 
-int loop__post_node(loop_sender *sender, const struct loop__node *node, size_t size) {
-    struct loop__mailbox *mailbox = sender->mailbox;
-    lock(mailbox);
-    const int result = post_node(mailbox, node, size);
-    unlock(mailbox);
-    return result;
+int loop__post_pair(loop_sender *sender, loop__pair_fn *fn, int64_t first, int64_t second) {
+    return send_post(sender, fn, (union post){.pair = {first, second}});
 }
 
 int loop__send(loop_sender *sender, struct loop__node *node) {
@@ -237,15 +235,15 @@ static void recycle(struct loop__mailbox *mailbox, struct batch *batch) {
     while (!atomic_compare_exchange_weak(&mailbox->spare, &node->next, node)) continue;
 }
 
-/* A forked child forgets its parent's posts, and loop_free drops its own. */
+/* A forked child forgets its parent's posts, and loop_free drops its own calls. */
 static inline bool is_doomed(const loop_t *loop, const struct batch *batch) {
-    return loop->closing || batch->fork_count != loop__fork_count;
+    return (loop->closing && !batch->pair_fn) || batch->fork_count != loop__fork_count;
 }
 
 static LOOP__SLOW void discard(loop_t *loop, struct batch *batch) {
     const bool tell = loop->dropped && batch->fork_count == loop__fork_count;
     for (size_t i = batch->done; tell && i < batch->count; i++) {
-        loop->dropped(batch->posts[i].fn, batch->posts[i].arg);
+        loop->dropped(batch->posts[i].call.fn, batch->posts[i].call.arg);
     }
     loop__deallocate(&loop->allocator, batch);
 }
@@ -257,20 +255,24 @@ static void run_post(loop_t *loop, struct loop__node *node) {
         discard(loop, batch);
         return;
     }
-    const struct loop__call call = batch->posts[batch->done++];
+    loop__pair_fn *pair_fn = batch->pair_fn;
+    const union post post = batch->posts[batch->done++];
     if (batch->done < batch->count) {
         loop__queue_return_node(&loop->tasks, node);
     } else {
         recycle(loop->mailbox, batch);
     }
-    call.fn(loop, call.arg);
+    if (pair_fn) {
+        pair_fn(loop, post.pair[0], post.pair[1]);
+    } else {
+        post.call.fn(loop, post.call.arg);
+    }
 }
 
-size_t loop__posts_in(const loop_t *loop, const struct loop__node *node,
-                      const struct loop__call **posts) {
+size_t loop__posts_in(const loop_t *loop, const struct loop__node *node, loop_fn **next) {
     const struct batch *batch = (const struct batch *)node;
     if (node->run != run_post || is_doomed(loop, batch)) return 0;
-    *posts = &batch->posts[batch->done];
+    if (!batch->pair_fn) *next = batch->posts[batch->done].call.fn;
     return (size_t)(batch->count - batch->done);
 }
 

@@ -21,8 +21,8 @@ static size_t count_nodes(const loop_t *loop, struct loop__census *census,
     size_t count = 0;
     for (const struct loop__node *node = census->node ? census->node->next : queue->first; node;
          node = node->next) {
-        const struct loop__call *posts = NULL;
-        const size_t post_count = loop__posts_in(loop, node, &posts);
+        loop_fn *next = NULL;
+        const size_t post_count = loop__posts_in(loop, node, &next);
         count += post_count > 0 ? post_count : 1;
         census->node = node;
     }
@@ -47,8 +47,8 @@ loop_fn *loop__census_take(const loop_t *loop, struct loop__census *census,
         return (queue->head ? queue->oldest->next : queue->oldest)->calls[0].fn;
     }
 
-    const struct loop__call *posts = NULL;
-    const size_t post_count = loop__posts_in(loop, node, &posts);
+    loop_fn *next = NULL;
+    const size_t post_count = loop__posts_in(loop, node, &next);
     if (node == census->node && post_count <= 1) census->node = NULL;
-    return post_count > 0 ? posts->fn : NULL;
+    return next;
 }

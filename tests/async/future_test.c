@@ -286,6 +286,30 @@ static void another_thread_settles_in_order_with_its_posts(void **state) {
     assert_order("before settled after");
 }
 
+static void count_in_order(loop_t *loop, int64_t result, void *count) {
+    assert_int_equal(result, (*(int *)count)++);
+    loop_stop(loop);
+}
+
+static void many_posted_results_are_each_a_task_in_order(void **state) {
+    enum { MANY = 200 };
+    loop_t *loop = *state;
+    loop_sender *sender = loop_sender_new(loop, false);
+    int count = 0;
+    for (int i = 0; i < MANY; i++) {
+        const loop_future promise = pending(loop);
+        assert_ok(loop_then(loop, promise, count_in_order, &count));
+        assert_ok(loop_post_settle(sender, promise, i));
+    }
+    loop_sender_free(sender);
+    for (int i = 1; i <= MANY / 2; i++) {
+        assert_int_equal(loop_run(loop), 1);
+        assert_int_equal(count, i);
+    }
+    while (assert_ok(loop_run(loop)) > 0) continue;
+    assert_int_equal(count, MANY);
+}
+
 static void a_posted_failure_that_finds_its_promise_gone_is_reported(void **state) {
     loop_sender *sender = loop_sender_new(*state, false);
     loop_future promise = interrupted(*state, pending(*state));
@@ -527,6 +551,7 @@ int main(void) {
         ASYNC_TEST(on_interrupt_may_settle_its_promise),
         ASYNC_TEST(a_completed_operation_keeps_its_result_when_interrupted),
         ASYNC_TEST(another_thread_settles_in_order_with_its_posts),
+        ASYNC_TEST(many_posted_results_are_each_a_task_in_order),
         ASYNC_TEST(a_posted_failure_that_finds_its_promise_gone_is_reported),
         ASYNC_TEST(posting_to_what_is_no_promise_is_an_error),
         ASYNC_TEST(a_chain_gives_the_result_of_its_callbacks_future),

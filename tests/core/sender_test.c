@@ -1,6 +1,8 @@
 /* Posts from other threads. No test here has a timer, which could hide a lost wake-up. */
 #include "support/support.h"
 
+#include <loop/future.h>
+
 #include <pthread.h>
 #include <stdatomic.h>
 
@@ -255,6 +257,7 @@ static void posts_past_the_limit_are_refused_until_some_have_run(void **state) {
     while ((result = loop_post(sender, count_call, &ran)) == 0 && posted <= LIMIT) posted++;
     assert_int_equal(result, -EAGAIN);
     assert_int_equal(posted, LIMIT);
+    assert_int_equal(loop_post_settle(sender, (loop_future){0}, 0), -EAGAIN);
     assert_int_equal(loop_run(loop), 0);
     assert_int_equal(ran, LIMIT);
     assert_int_equal(loop_post(sender, count_call, &ran), 0);

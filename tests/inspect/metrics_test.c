@@ -191,6 +191,26 @@ static void each_post_is_an_entry_of_the_task_queue(void **state) {
     loop_sender_free(sender);
 }
 
+static void expect_depth_then(loop_t *loop, int64_t result, void *left) {
+    expect_depth(loop, left);
+}
+
+static void so_is_each_posted_result(void **state) {
+    loop_t *loop = *state;
+    assert_ok(loop_metrics_start(loop));
+    loop_sender *sender = loop_sender_new(loop, false);
+    int left = 601;
+    for (int i = 0; i < 600; i++) {
+        const loop_future promise = loop_promise(loop, NULL, NULL);
+        assert_ok(loop_then(loop, promise, expect_depth_then, &left));
+        assert_ok(loop_post_settle(sender, promise, 0));
+    }
+    assert_ok(loop_post(sender, expect_depth, &left));
+    assert_int_equal(loop_run(loop), 0);
+    assert_int_equal(left, 0);
+    loop_sender_free(sender);
+}
+
 static void misuse_is_an_error(void **state) {
     loop_t *loop = *state;
     loop_metrics metrics;
@@ -217,6 +237,7 @@ int main(void) {
         LOOPLESS_TEST(a_missed_frame_counts_once_however_many_requests_it_had),
         REAL_TIME_TEST(depths_are_exact_whenever_counting_starts),
         REAL_TIME_TEST(each_post_is_an_entry_of_the_task_queue),
+        REAL_TIME_TEST(so_is_each_posted_result),
         VIRTUAL_TIME_TEST(misuse_is_an_error),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
