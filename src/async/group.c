@@ -1,94 +1,29 @@
 /* Groups: futures that come and go, with one owner. */
-#include "async/future.h"
+#include "async/crew.h"
 
 #include <loop/coroutine.h>
 
-/* Its object's state says that it has been interrupted, and its companion is its sweep, or NULL. */
+/* Its object's state says that it has been interrupted. A member's id is the group's. */
 struct group {
-    struct loop__object object;
-    struct loop__link members;
+    struct loop__crew crew;
     struct loop__future *join;
     struct loop__fan fan;
 };
 
-/* It is its future's arg. It may outlive the group, and so does the ring that it is in. */
-struct member {
-    struct loop__object object;
-    struct loop__link link;
-    struct loop__future *future;
-    loop_id group;
-};
+_Static_assert(sizeof(struct group) <= LOOP__SLOT_SIZE, "a group fits a slot");
 
-/* Has the members of a large group that an interrupt is yet to reach. Its object's arg is the
- * group, or NULL if that has been cancelled. */
-struct sweep {
-    struct loop__object object;
-    struct loop__link members;
-    struct loop__node node;
-};
-
-_Static_assert(sizeof(struct sweep) <= LOOP__SLOT_SIZE, "a sweep fits a slot");
-
-static struct member *member_of(struct loop__link *link) {
-    return LOOP__OWNER(link, struct member, link);
-}
-
-static struct sweep *sweep_of(const struct group *group) {
-    return (struct sweep *)group->object.companion;
-}
-
-static void end_if_joined(loop_t *loop, struct group *group) {
-    if (!group->join || !loop__list_empty(&group->members) || sweep_of(group)) return;
-    loop__settle(loop, group->join, group->object.state ? -ECANCELED : 0);
-    loop__object_free(loop, &group->object);
-}
-
-/* ---- Interrupting ---- */
-
-/* Interrupts the first members in a line, and moves them to the group if there is one. */
-static void interrupt_some(loop_t *loop, struct loop__link *line, size_t most,
-                           struct group *group) {
-    for (; most > 0 && !loop__list_empty(line); most--) {
-        struct member *member = member_of(loop__list_shift(line));
-        if (group) loop__list_append(&group->members, &member->link);
-        loop__interrupt(loop, member->future);
-    }
-}
-
-static void go_on_interrupting(loop_t *loop, struct loop__node *node) {
-    struct sweep *sweep = LOOP__OWNER(node, struct sweep, node);
-    struct group *group = sweep->object.arg;
-    interrupt_some(loop, &sweep->members, LOOP__SLICE, group);
-    if (!loop__list_empty(&sweep->members)) {
-        loop__queue_task(loop, node);
-        return;
-    }
-    loop__object_free(loop, &sweep->object);
-    if (!group) return;
-    group->object.companion = NULL;
-    end_if_joined(loop, group);
+static void end_if_joined(loop_t *loop, struct loop__crew *crew) {
+    struct loop__future *join = ((struct group *)crew)->join;
+    if (!join || !loop__crew_is_empty(crew)) return;
+    loop__settle(loop, join, crew->object.state ? -ECANCELED : 0);
+    loop__object_free(loop, &crew->object);
 }
 
 static void interrupt_members(loop_t *loop, struct loop__fan *fan) {
-    struct group *group = LOOP__OWNER(fan, struct group, fan);
-    if (group->object.state) return;
-    group->object.state = true;
-
-    struct loop__link line;
-    loop__list_init(&line);
-    loop__list_splice(&line, &group->members);
-    interrupt_some(loop, &line, LOOP__SLICE, group);
-    const bool leaves_some = !loop__list_empty(&line) && !loop->closing;
-    struct sweep *sweep = leaves_some ? loop__object_new(loop, 0, group) : NULL;
-    if (!sweep) {
-        interrupt_some(loop, &line, SIZE_MAX, group);
-        return;
-    }
-    group->object.companion = &sweep->object;
-    loop__list_init(&sweep->members);
-    loop__list_splice(&sweep->members, &line);
-    sweep->node.run = go_on_interrupting;
-    loop__queue_task(loop, &sweep->node);
+    struct loop__crew *crew = &LOOP__OWNER(fan, struct group, fan)->crew;
+    if (crew->object.state) return;
+    crew->object.state = true;
+    loop__crew_interrupt(loop, crew, end_if_joined);
 }
 
 /* ---- The group ---- */
@@ -96,25 +31,14 @@ static void interrupt_members(loop_t *loop, struct loop__fan *fan) {
 static void end(loop_t *loop, struct loop__object *object) {
     struct group *group = (struct group *)object;
     interrupt_members(loop, &group->fan);
-    loop__list_cut(&group->members);
-    if (sweep_of(group)) sweep_of(group)->object.arg = NULL;
+    loop__crew_disband(&group->crew);
     if (group->join) loop__cancel_at_once(loop, group->join);
-}
-
-static void describe_members(const struct loop__link *members,
-                             const struct loop__description *description) {
-    for (struct loop__link *link = members->next; link != members; link = link->next) {
-        loop__describe_awaited(description, &member_of(link)->future->object);
-    }
 }
 
 static void describe(const loop_t *loop, const struct loop__object *object,
                      struct loop__description *description) {
     (void)loop;
-    if (!description->on_awaited) return;
-    const struct group *group = (const struct group *)object;
-    describe_members(&group->members, description);
-    if (sweep_of(group)) describe_members(&sweep_of(group)->members, description);
+    loop__crew_describe((const struct loop__crew *)object, description);
 }
 
 static const struct loop__kind group_kind = {.name = "group", .end = end, .describe = describe};
@@ -131,21 +55,20 @@ loop_id loop_group_new(loop_t *loop) {
     if (result < 0) return result;
     struct group *group = loop__object_new(loop, loop__tag_of(loop, &group_kind), NULL);
     if (!group) return -ENOMEM;
-    loop__list_init(&group->members);
-    group->object.companion = NULL;
+    loop__crew_init(&group->crew);
     group->join = NULL;
     group->fan.spread = interrupt_members;
-    return loop__id_of(&group->object);
+    return loop__id_of(&group->crew.object);
 }
 
 /* ---- Members ---- */
 
 static void member_ended(loop_t *loop, struct loop__node *node) {
-    struct member *member = loop__future_of(node)->object.arg;
+    struct loop__member *member = loop__future_of(node)->object.arg;
     struct group *group = NULL;
     loop__list_cut(&member->link);
     const bool may_be_last = member->link.next == member->link.previous;
-    if (may_be_last && find(loop, member->group, &group) == 0) end_if_joined(loop, group);
+    if (may_be_last && find(loop, member->id, &group) == 0) end_if_joined(loop, &group->crew);
     loop__object_free(loop, &member->object);
     loop__consume_detached(loop, node);
 }
@@ -155,7 +78,7 @@ static int add(loop_t *loop, loop_id id, loop_future future, loop_coroutine_fn *
     struct group *group = NULL;
     int64_t result = find(loop, id, &group);
     if (result < 0) return loop__narrow(result);
-    struct member *member = loop__reserved_slot(loop);
+    struct loop__member *member = loop__reserved_slot(loop);
     if (!member) return -ENOMEM;
 
     result = fn ? loop__future_find(loop, loop_spawn(loop, fn, arg), &member->future)
@@ -164,11 +87,9 @@ static int add(loop_t *loop, loop_id id, loop_future future, loop_coroutine_fn *
         loop__object_free(loop, &member->object);
         return loop__narrow(result);
     }
-    loop__list_append(&group->members, &member->link);
-    member->group = id;
-    member->future->object.arg = member;
-    loop__take(loop, member->future, member_ended);
-    if (group->object.state) loop__interrupt(loop, member->future);
+    member->id = id;
+    loop__crew_add(loop, &group->crew, member, member_ended);
+    if (group->crew.object.state) loop__interrupt(loop, member->future);
     return 0;
 }
 
@@ -211,6 +132,6 @@ loop_future loop_group_join(loop_t *loop, loop_id group) {
     struct loop__future *join = loop__reserved_future(loop, &operation, found);
     if (!join) return loop__failed(-ENOMEM);
     found->join = join;
-    end_if_joined(loop, found);
+    end_if_joined(loop, &found->crew);
     return loop__handle_of(join);
 }

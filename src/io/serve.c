@@ -1,4 +1,5 @@
 /* A coroutine for each of a listener's connections. */
+#include "async/crew.h"
 #include "io/listener.h"
 #include "io/stream.h"
 
@@ -9,27 +10,15 @@ struct server {
     struct loop__acceptor acceptor;
     struct loop__socket *socket; /* NULL once it has stopped accepting */
     struct loop__future *future;
-    struct loop__link connections;
-    struct loop__link unreached; /* the connections that an interrupt has yet to get to */
+    struct loop__crew connections; /* a member's arg is the server, and its id is its stream */
     struct loop__fan fan;
-    struct loop__node sweep; /* goes on with those; its `run` is set while it is queued */
     loop_serve_fn *fn;
     void *arg;
     int result;
 };
 
-/* Its object's arg is the server. */
-struct connection {
-    struct loop__object object;
-    struct loop__link link;
-    struct loop__future *coroutine;
-    loop_id stream;
-};
-
-_Static_assert(sizeof(struct connection) <= LOOP__SLOT_SIZE, "a connection fits a slot");
-
 static void end_if_idle(loop_t *loop, struct server *server) {
-    if (server->socket || server->sweep.run || !loop__list_empty(&server->connections)) return;
+    if (server->socket || !loop__crew_is_empty(&server->connections)) return;
     loop__settle(loop, server->future, server->result);
     loop__deallocate(&loop->allocator, server);
 }
@@ -47,18 +36,18 @@ static bool is_peers_doing(loop_t *loop, loop_id id, int64_t error) {
 }
 
 static int64_t converse(loop_t *loop, void *arg) {
-    const struct connection *connection = arg;
+    const struct loop__member *connection = arg;
     const struct server *server = connection->object.arg;
-    const int64_t result = server->fn(loop, connection->stream, server->arg);
-    return result < 0 && is_peers_doing(loop, connection->stream, result) ? 0 : result;
+    const int64_t result = server->fn(loop, connection->id, server->arg);
+    return result < 0 && is_peers_doing(loop, connection->id, result) ? 0 : result;
 }
 
 /* The stream is closed here, since a coroutine that is dropped never returns. */
 static void connection_ended(loop_t *loop, struct loop__node *node) {
     struct loop__future *coroutine = loop__future_of(node);
-    struct connection *connection = coroutine->object.arg;
+    struct loop__member *connection = coroutine->object.arg;
     struct server *server = connection->object.arg;
-    if (loop_close(loop, connection->stream) == -ENOMEM) loop_cancel(loop, connection->stream);
+    if (loop_close(loop, connection->id) == -ENOMEM) loop_cancel(loop, connection->id);
     loop__list_cut(&connection->link);
     loop__object_free(loop, &connection->object);
     end_if_idle(loop, server);
@@ -67,18 +56,16 @@ static void connection_ended(loop_t *loop, struct loop__node *node) {
 
 static int take(loop_t *loop, struct loop__acceptor *acceptor, loop_id stream) {
     struct server *server = (struct server *)acceptor;
-    struct connection *connection = loop__object_new(loop, 0, server);
+    struct loop__member *connection = loop__object_new(loop, 0, server);
     if (!connection) return -ENOMEM;
     const int64_t result =
-        loop__future_find(loop, loop_spawn(loop, converse, connection), &connection->coroutine);
+        loop__future_find(loop, loop_spawn(loop, converse, connection), &connection->future);
     if (result < 0) {
         loop__object_free(loop, &connection->object);
         return (int)result;
     }
-    connection->stream = stream;
-    loop__list_append(&server->connections, &connection->link);
-    connection->coroutine->object.arg = connection;
-    loop__take(loop, connection->coroutine, connection_ended);
+    connection->id = stream;
+    loop__crew_add(loop, &server->connections, connection, connection_ended);
     return 0;
 }
 
@@ -95,26 +82,14 @@ static void listener_ended(loop_t *loop, struct loop__acceptor *acceptor, int er
     end_if_idle(loop, (struct server *)acceptor);
 }
 
-static struct loop__future *coroutine_of(struct loop__link *link) {
-    return LOOP__OWNER(link, struct connection, link)->coroutine;
-}
-
-static void interrupt_some(loop_t *loop, struct loop__node *node) {
-    struct server *server = LOOP__OWNER(node, struct server, sweep);
-    for (size_t left = LOOP__SLICE; left > 0 && !loop__list_empty(&server->unreached); left--) {
-        struct loop__link *link = loop__list_shift(&server->unreached);
-        loop__list_append(&server->connections, link);
-        loop__interrupt(loop, coroutine_of(link));
-    }
-    node->run = loop__list_empty(&server->unreached) ? NULL : interrupt_some;
-    if (node->run) loop__queue_task(loop, node);
-    end_if_idle(loop, server);
+static void swept(loop_t *loop, struct loop__crew *connections) {
+    end_if_idle(loop, LOOP__OWNER(connections, struct server, connections));
 }
 
 static void interrupt_connections(loop_t *loop, struct loop__fan *fan) {
     struct server *server = LOOP__OWNER(fan, struct server, fan);
-    loop__list_splice(&server->unreached, &server->connections);
-    interrupt_some(loop, &server->sweep);
+    loop__crew_interrupt(loop, &server->connections, swept);
+    end_if_idle(loop, server);
 }
 
 static struct loop__future *interrupt(loop_t *loop, struct loop__future *future) {
@@ -125,21 +100,12 @@ static struct loop__future *interrupt(loop_t *loop, struct loop__future *future)
     return NULL;
 }
 
-static void describe_each(const struct loop__link *connections,
-                          const struct loop__description *description) {
-    for (struct loop__link *link = connections->next; link != connections; link = link->next) {
-        loop__describe_awaited(description, &coroutine_of(link)->object);
-    }
-}
-
 static void describe(const loop_t *loop, const struct loop__future *future,
                      struct loop__description *description) {
     (void)loop;
     const struct server *server = future->data;
-    if (!description->on_awaited) return;
     if (server->socket) loop__describe_awaited(description, &server->socket->object);
-    describe_each(&server->connections, description);
-    describe_each(&server->unreached, description);
+    loop__crew_describe(&server->connections, description);
 }
 
 loop_future loop_serve(loop_t *loop, loop_id listener, loop_serve_fn *fn, void *arg) {
@@ -164,8 +130,7 @@ loop_future loop_serve(loop_t *loop, loop_id listener, loop_serve_fn *fn, void *
                               .fan.spread = interrupt_connections,
                               .fn = fn,
                               .arg = arg};
-    loop__list_init(&server->connections);
-    loop__list_init(&server->unreached);
+    loop__crew_init(&server->connections);
     future->data = server;
     loop__set_active(loop, &future->object, true);
     loop__listener_set_acceptor(loop, socket, &server->acceptor);
