@@ -99,7 +99,7 @@ void loop__mail_collect(loop_t *loop);
 bool loop__mail_expected(const loop_t *loop);
 
 /* Gives how many posts a node of the task queue has yet to run: 0 for a node that is anything else,
- * or that will be discarded. If the next of them calls the program, it sets *next. */
+ * or is a forked child's parent's. If the next of them calls the program, it sets *next. */
 size_t loop__posts_in(const loop_t *loop, const struct loop__node *node, loop_fn **next);
 
 /* How many senders with keep_alive are out. */

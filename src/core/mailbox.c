@@ -5,7 +5,7 @@
  * keeps the loop from being freed under it. */
 #include "core/wait.h"
 
-enum { BATCH_POSTS = 252, MOST_SPARE_BATCHES = 32, MOST_WAITING = 1 << 24 };
+enum { BATCH_POSTS = 236, MOST_SPARE_BATCHES = 32, MOST_WAITING = 1 << 24 };
 
 /* Each collection takes cache lines from the senders and may make one wait for the lock. So while
  * posts stream in, a loop with nothing else to do leaves this long between collections. */
@@ -18,9 +18,10 @@ union post {
 
 struct batch {
     struct loop__node node;
-    loop__pair_fn *pair_fn; /* if its posts are pairs, and not calls */
+    loop__pair_fn *pair_fn; /* of all its pairs, or NULL */
     unsigned fork_count;
     uint16_t count, done;
+    bool is_pair[BATCH_POSTS];
     union post posts[BATCH_POSTS];
 };
 
@@ -111,7 +112,7 @@ static struct batch *pop_spare(struct loop__mailbox *mailbox) {
 
 static void run_post(loop_t *loop, struct loop__node *node);
 
-static LOOP__SLOW int start_batch(struct loop__mailbox *mailbox, loop__pair_fn *pair_fn) {
+static LOOP__SLOW int start_batch(struct loop__mailbox *mailbox) {
     const int result = ring(mailbox);
     if (result < 0) return result;
     struct batch *batch =
@@ -119,7 +120,7 @@ static LOOP__SLOW int start_batch(struct loop__mailbox *mailbox, loop__pair_fn *
     if (!batch) return -ENOMEM;
 
     batch->node.run = run_post;
-    batch->pair_fn = pair_fn;
+    batch->pair_fn = NULL;
     batch->fork_count = mailbox->fork_count;
     batch->count = batch->done = 0;
     append(mailbox, &batch->node);
@@ -136,11 +137,12 @@ static bool is_full(struct loop__mailbox *mailbox) {
 static int add(struct loop__mailbox *mailbox, loop__pair_fn *pair_fn, union post post) {
     if (!takes_posts(mailbox)) return -ECANCELED;
     if (is_full(mailbox)) return -EAGAIN;
-    const bool fits = mailbox->filling && mailbox->filling->pair_fn == pair_fn;
-    const int result = fits ? 0 : start_batch(mailbox, pair_fn);
+    const int result = mailbox->filling ? 0 : start_batch(mailbox);
     if (result < 0) return result;
 
     struct batch *batch = mailbox->filling;
+    if (pair_fn) batch->pair_fn = pair_fn;
+    batch->is_pair[batch->count] = pair_fn != NULL;
     batch->posts[batch->count++] = post;
     if (batch->count == BATCH_POSTS) mailbox->filling = NULL;
     mailbox->posted++;
@@ -235,27 +237,19 @@ static void recycle(struct loop__mailbox *mailbox, struct batch *batch) {
     while (!atomic_compare_exchange_weak(&mailbox->spare, &node->next, node)) continue;
 }
 
-/* A forked child forgets its parent's posts, and loop_free drops its own calls. */
-static inline bool is_doomed(const loop_t *loop, const struct batch *batch) {
-    return (loop->closing && !batch->pair_fn) || batch->fork_count != loop__fork_count;
+/* A forked child forgets its parent's posts. */
+static inline bool is_inherited(const struct batch *batch) {
+    return batch->fork_count != loop__fork_count;
 }
 
-static LOOP__SLOW void discard(loop_t *loop, struct batch *batch) {
-    const bool tell = loop->dropped && batch->fork_count == loop__fork_count;
-    for (size_t i = batch->done; tell && i < batch->count; i++) {
-        loop->dropped(batch->posts[i].call.fn, batch->posts[i].call.arg);
-    }
-    loop__deallocate(&loop->allocator, batch);
-}
-
-/* Runs one post, so that each is a task of its own. */
+/* Runs one post, so that each is a task of its own. loop_free drops the calls. */
 static void run_post(loop_t *loop, struct loop__node *node) {
     struct batch *batch = (struct batch *)node;
-    if (LOOP__UNLIKELY(is_doomed(loop, batch))) {
-        discard(loop, batch);
+    if (LOOP__UNLIKELY(is_inherited(batch))) {
+        loop__deallocate(&loop->allocator, batch);
         return;
     }
-    loop__pair_fn *pair_fn = batch->pair_fn;
+    loop__pair_fn *pair_fn = batch->is_pair[batch->done] ? batch->pair_fn : NULL;
     const union post post = batch->posts[batch->done++];
     if (batch->done < batch->count) {
         loop__queue_return_node(&loop->tasks, node);
@@ -264,15 +258,17 @@ static void run_post(loop_t *loop, struct loop__node *node) {
     }
     if (pair_fn) {
         pair_fn(loop, post.pair[0], post.pair[1]);
-    } else {
+    } else if (LOOP__LIKELY(!loop->closing)) {
         post.call.fn(loop, post.call.arg);
+    } else if (loop->dropped) {
+        loop->dropped(post.call.fn, post.call.arg);
     }
 }
 
 size_t loop__posts_in(const loop_t *loop, const struct loop__node *node, loop_fn **next) {
     const struct batch *batch = (const struct batch *)node;
-    if (node->run != run_post || is_doomed(loop, batch)) return 0;
-    if (!batch->pair_fn) *next = batch->posts[batch->done].call.fn;
+    if (node->run != run_post || is_inherited(batch)) return 0;
+    if (!batch->is_pair[batch->done] && !loop->closing) *next = batch->posts[batch->done].call.fn;
     return (size_t)(batch->count - batch->done);
 }
 

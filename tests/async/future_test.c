@@ -310,6 +310,24 @@ static void many_posted_results_are_each_a_task_in_order(void **state) {
     assert_int_equal(count, MANY);
 }
 
+static void results_and_calls_that_are_posted_in_turn_share_their_memory(void **state) {
+    enum { MANY = 1000 };
+    loop_t *loop = *state;
+    loop_sender *sender = loop_sender_new(loop, false);
+    static loop_future promises[MANY];
+    for (int i = 0; i < MANY; i++) promises[i] = pending(loop);
+    const size_t before = live_bytes();
+    int calls = 0;
+    for (int i = 0; i < MANY; i++) {
+        assert_ok(loop_post(sender, count_call, &calls));
+        assert_ok(loop_post_settle(sender, promises[i], i));
+    }
+    assert_at_most(live_bytes() - before, (size_t)MANY * 48);
+    loop_sender_free(sender);
+    for (int i = 0; i < MANY; i++) assert_gives(loop, promises[i], i);
+    assert_int_equal(calls, MANY);
+}
+
 static void a_posted_failure_that_finds_its_promise_gone_is_reported(void **state) {
     loop_sender *sender = loop_sender_new(*state, false);
     loop_future promise = interrupted(*state, pending(*state));
@@ -552,6 +570,7 @@ int main(void) {
         ASYNC_TEST(a_completed_operation_keeps_its_result_when_interrupted),
         ASYNC_TEST(another_thread_settles_in_order_with_its_posts),
         ASYNC_TEST(many_posted_results_are_each_a_task_in_order),
+        ASYNC_TEST(results_and_calls_that_are_posted_in_turn_share_their_memory),
         ASYNC_TEST(a_posted_failure_that_finds_its_promise_gone_is_reported),
         ASYNC_TEST(posting_to_what_is_no_promise_is_an_error),
         ASYNC_TEST(a_chain_gives_the_result_of_its_callbacks_future),
