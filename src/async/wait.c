@@ -42,7 +42,7 @@ loop_future loop_wait_fd(loop_t *loop, int fd, unsigned events) {
     struct loop__future *future = NULL;
     const int result = events ? loop__future_new(loop, &operation, NULL, &future) : -EINVAL;
     if (result < 0) return loop__failed(result);
-    return wait_for(loop, future, loop_watch(loop, fd, events, on_ready, future));
+    return wait_for(loop, future, loop__watch(loop, fd, events, on_ready, future, true));
 }
 
 static void on_signal(loop_t *loop, int signo, void *future) {

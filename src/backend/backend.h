@@ -6,6 +6,12 @@
 
 struct loop__backend;
 
+/* Further bits of an interest, which a backend is free to ignore. */
+enum {
+    LOOP__ONCE = 16,  /* it need not be reported again until it is next set */
+    LOOP__SPENT = 32, /* in `before`: it was set with LOOP__ONCE, and has been reported */
+};
+
 /* One descriptor's place in the kernel's set. The masks hold LOOP_READ and LOOP_WRITE. */
 struct loop__interest {
     int fd;

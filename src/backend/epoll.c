@@ -78,7 +78,9 @@ static void epoll_close(struct loop__backend *backend, bool inherited) {
 static int epoll_set(struct loop__backend *backend, struct loop__interest interest) {
     struct epoll_backend *self = self_of(backend);
     if (!interest.after) {
-        if (interest.fd != self->wake) control(self->set, EPOLL_CTL_DEL, interest.fd, 0, 0);
+        /* One that is spent reports nothing, so it is left for the next wait on it to arm again. */
+        if (interest.fd != self->wake && !(interest.before & LOOP__SPENT))
+            control(self->set, EPOLL_CTL_DEL, interest.fd, 0, 0);
         self->members--;
         return 0;
     }
@@ -89,11 +91,13 @@ static int epoll_set(struct loop__backend *backend, struct loop__interest intere
     if (!events) return -ENOMEM;
     self->events = events;
 
-    const uint32_t mask =
-        (interest.after & LOOP_READ ? EPOLLIN : 0U) | (interest.after & LOOP_WRITE ? EPOLLOUT : 0U);
+    const uint32_t mask = (interest.after & LOOP_READ ? EPOLLIN : 0U) |
+                          (interest.after & LOOP_WRITE ? EPOLLOUT : 0U) |
+                          (interest.after & LOOP__ONCE ? (uint32_t)EPOLLONESHOT : 0U);
     const uint64_t key = (uint64_t)interest.generation << 32 | (uint32_t)interest.fd;
+    const bool may_be_there = interest.before || interest.after & LOOP__ONCE;
     int result =
-        control(self->set, interest.before ? EPOLL_CTL_MOD : EPOLL_CTL_ADD, interest.fd, mask, key);
+        control(self->set, may_be_there ? EPOLL_CTL_MOD : EPOLL_CTL_ADD, interest.fd, mask, key);
 
     /* The number now names another file, or names again one that never left the set. */
     if (result == -ENOENT || result == -EEXIST) {

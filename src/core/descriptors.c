@@ -4,6 +4,9 @@
 #include <fcntl.h>
 
 static unsigned wanted(const struct loop__descriptor *entry) {
+    const struct loop__watcher *first = entry->first;
+    if (!first) return 0;
+    if (loop__list_empty(&first->sibling)) return first->events | first->object.state;
     return (entry->readers ? LOOP_READ : 0) | (entry->writers ? LOOP_WRITE : 0);
 }
 
@@ -97,17 +100,19 @@ int loop__descriptor_add(loop_t *loop, int fd, unsigned more) {
     if (result < 0) return result;
 
     struct loop__descriptor *entry = &loop->descriptors.table[fd];
-    result = tell_kernel(loop, fd, wanted(entry) | more, entry->generation + 1);
+    const unsigned events = entry->first ? (wanted(entry) | more) & ~(unsigned)LOOP__ONCE : more;
+    result = tell_kernel(loop, fd, events, entry->generation + 1);
     if (result != -EPERM) return result;
     take_out(loop, fd);
     entry->refusal = result;
     return 0;
 }
 
-void loop__descriptor_drop(loop_t *loop, int fd) {
+void loop__descriptor_drop(loop_t *loop, int fd, bool reported) {
     struct loop__descriptor *entry = &loop->descriptors.table[fd];
-    if (wanted(entry)) return;
+    if (entry->first) return;
     loop__check_fork(loop);
+    if (reported && entry->in_kernel & LOOP__ONCE) entry->in_kernel |= LOOP__SPENT;
     take_out(loop, fd);
     entry->refusal = 0;
 }

@@ -27,8 +27,9 @@ void loop__descriptor_change(loop_t *loop, struct loop__watcher *watcher, unsign
 /* Tells the kernel now, taking the number for a new file, what is wanted and `more` too. */
 int loop__descriptor_add(loop_t *loop, int fd, unsigned more);
 
-/* Tells the kernel now if nothing is wanted, since the descriptor may be about to close. */
-void loop__descriptor_drop(loop_t *loop, int fd);
+/* Tells the kernel now if nothing is wanted, since the descriptor may be about to close.
+ * `reported` says that the last watcher has just been told of an event. */
+void loop__descriptor_drop(loop_t *loop, int fd, bool reported);
 
 /* Tells the kernel of all changes. Watchers of what it refuses are made ready. */
 void loop__descriptors_submit(loop_t *loop);

@@ -175,7 +175,8 @@ int loop__send(loop_sender *sender, struct loop__node *node);
 
 typedef void loop__pair_fn(loop_t *loop, int64_t first, int64_t second);
 
-/* As loop_post, for two numbers. loop_free does not drop it, but runs it. */
+/* As loop_post, for two numbers. loop_free does not drop it, but runs it. Every caller must give
+ * the same function. */
 int loop__post_pair(loop_sender *sender, loop__pair_fn *fn, int64_t first, int64_t second);
 
 /* ---- Private timers and watchers: they are never work, and loop__object_free frees them ---- */
@@ -200,6 +201,7 @@ void loop__timer_set(loop_t *loop, struct loop__timer *timer, loop_ns when);
 /* NULL is fine. */
 void loop__timer_free(loop_t *loop, struct loop__timer *timer);
 
+/* Its object's state is what it adds to the backend's interest while it has no sibling. */
 struct loop__watcher {
     struct loop__object object;
     int fd;
@@ -208,6 +210,9 @@ struct loop__watcher {
     struct loop__link sibling; /* among its descriptor's watchers that are not paused */
     struct loop__link ready_link;
 };
+
+/* As loop_watch. With `once`, the callback must cancel the watcher, which then costs less. */
+loop_id loop__watch(loop_t *loop, int fd, unsigned events, loop_fd_fn *fn, void *arg, bool once);
 
 /* Makes a paused watcher for a descriptor that is open. */
 int loop__watcher_new(loop_t *loop, int fd, loop_fd_fn *fn, void *arg,

@@ -18,7 +18,8 @@ static void end(loop_t *loop, struct loop__object *object) {
     struct loop__watcher *watcher = (struct loop__watcher *)object;
     loop__descriptor_change(loop, watcher, 0);
     /* Once its last run is over, a loop's whole set is about to be closed. */
-    if (!loop->closing || loop->running) loop__descriptor_drop(loop, watcher->fd);
+    if (!loop->closing || loop->running)
+        loop__descriptor_drop(loop, watcher->fd, object == loop->self);
 }
 
 static void describe(const loop_t *loop, const struct loop__object *object,
@@ -64,20 +65,22 @@ void loop__watcher_free(loop_t *loop, struct loop__watcher *watcher) {
 /* With `at_once` the kernel is asked first, so that a refusal is this call's error. */
 static LOOP__FAST int ask_for(loop_t *loop, struct loop__watcher *watcher, unsigned events,
                               bool at_once) {
-    const int result = at_once ? loop__descriptor_add(loop, watcher->fd, events) : 0;
+    const int result =
+        at_once ? loop__descriptor_add(loop, watcher->fd, events | watcher->object.state) : 0;
     if (result < 0) return result;
     loop__watcher_set(loop, watcher, events);
     loop__set_active(loop, &watcher->object, events != 0);
     return 0;
 }
 
-loop_id loop_watch(loop_t *loop, int fd, unsigned events, loop_fd_fn *fn, void *arg) {
+loop_id loop__watch(loop_t *loop, int fd, unsigned events, loop_fd_fn *fn, void *arg, bool once) {
     struct loop__watcher *watcher = NULL;
     int result = loop__admit(loop, fn && can_ask_for(events));
     if (result == 0 && !events && fcntl(fd, F_GETFD) < 0) result = -EBADF;
     if (result == 0) result = loop__watcher_new(loop, fd, fn, arg, &watcher);
     if (result < 0) return result;
 
+    watcher->object.state = once ? LOOP__ONCE : 0;
     result = ask_for(loop, watcher, events, events != 0);
     if (result < 0) {
         loop__object_free(loop, &watcher->object);
@@ -85,6 +88,10 @@ loop_id loop_watch(loop_t *loop, int fd, unsigned events, loop_fd_fn *fn, void *
     }
     watcher->object.tag = LOOP__WATCHER_TAG;
     return loop__id_of(&watcher->object);
+}
+
+loop_id loop_watch(loop_t *loop, int fd, unsigned events, loop_fd_fn *fn, void *arg) {
+    return loop__watch(loop, fd, events, fn, arg, false);
 }
 
 int loop_rewatch(loop_t *loop, loop_id watcher, unsigned events) {

@@ -2,6 +2,7 @@
 #include "futures.h"
 
 #include <signal.h>
+#include <unistd.h>
 
 static void a_sleep_ends_at_its_time(void **state) {
     assert_gives_at(*state, loop_sleep(*state, -5), 0, 0);
@@ -70,6 +71,11 @@ static void a_yield_inside_another_future_still_lets_tasks_in(void **state) {
     }
 }
 
+static void count_ready(loop_t *loop, int fd, unsigned events, void *count) {
+    (void)fd, (void)events;
+    count_call(loop, count);
+}
+
 static void wait_fd_gives_the_events(void **state) {
     loop_t *loop = *state;
     struct pair pipe = open_pipe();
@@ -98,6 +104,68 @@ static void a_descriptor_can_be_closed_as_soon_as_its_wait_is_interrupted(void *
     loop_future idle = loop_wait_fd(*state, open_pipe().reader, LOOP_READ);
     assert_gives(*state, loop_timeout(*state, idle, LOOP_SEC), -ETIMEDOUT);
     assert_gives(*state, old, -ECANCELED);
+}
+
+static void a_descriptor_that_was_waited_for_can_be_waited_for_or_watched_again(void **state) {
+    loop_t *loop = *state;
+    const int fd = open_readable_pipe().reader;
+    for (int round = 0; round < 3; round++) {
+        assert_gives(loop, loop_wait_fd(loop, fd, LOOP_READ), LOOP_READ);
+        assert_gives(loop, loop_wait_fd(loop, fd, LOOP_READ), LOOP_READ);
+        int calls = 0;
+        const loop_id watcher = assert_ok(loop_watch(loop, fd, LOOP_READ, count_ready, &calls));
+        for (int turn = 0; turn < 3; turn++) assert_ok(loop_run_once(loop, 0));
+        assert_int_equal(calls, 3);
+        assert_ok(loop_cancel(loop, watcher));
+    }
+}
+
+struct joining {
+    int fd, calls;
+    loop_id watcher;
+    loop_future wait;
+};
+
+static void join_in(loop_t *loop, void *arg) {
+    struct joining *joining = arg;
+    joining->watcher = loop_watch(loop, joining->fd, LOOP_READ, count_ready, &joining->calls);
+    joining->wait = loop_wait_fd(loop, joining->fd, LOOP_READ);
+}
+
+/* The task runs after the kernel has reported the descriptor, and before the wait hears of it. */
+static void others_may_join_a_wait_whose_descriptor_has_been_reported(void **state) {
+    loop_t *loop = *state;
+    struct joining joining = {.fd = open_readable_pipe().reader};
+    const loop_future first = loop_wait_fd(loop, joining.fd, LOOP_READ);
+    assert_ok(loop_task(loop, join_in, &joining));
+    for (int turn = 0; turn < 4; turn++) assert_ok(loop_run_once(loop, 0));
+    assert_int_equal(joining.calls, 3);
+    assert_ok(loop_cancel(loop, joining.watcher));
+    assert_gives(loop, first, LOOP_READ);
+    assert_gives(loop, joining.wait, LOOP_READ);
+}
+
+static void waits_to_read_and_to_write_each_end_in_their_time(void **state) {
+    loop_t *loop = *state;
+    const struct pair sockets = open_socket_pair();
+    const loop_future readable = loop_wait_fd(loop, sockets.reader, LOOP_READ);
+    assert_ok(loop_then(loop, loop_wait_fd(loop, sockets.reader, LOOP_WRITE), note_then, "write"));
+    for (int turn = 0; turn < 2; turn++) assert_int_equal(loop_run_once(loop, 0), 1);
+    assert_order("write");
+    put_byte(sockets.writer);
+    assert_gives(loop, readable, LOOP_READ);
+}
+
+static void a_descriptor_can_be_closed_behind_a_duplicate_once_its_wait_is_over(void **state) {
+    loop_t *loop = *state;
+    const int fd = open_readable_pipe().reader;
+    close_later(dup(fd));
+    assert_gives(loop, loop_wait_fd(loop, fd, LOOP_READ), LOOP_READ);
+    const struct pair other = open_pipe();
+    assert_int_equal(dup2(other.reader, fd), fd);
+    assert_gives(loop, loop_timeout(loop, loop_wait_fd(loop, fd, LOOP_READ), LOOP_SEC), -ETIMEDOUT);
+    put_byte(other.writer);
+    assert_gives(loop, loop_wait_fd(loop, fd, LOOP_READ), LOOP_READ);
 }
 
 static void a_signal_is_watched_only_until_it_is_caught(void **state) {
@@ -226,6 +294,10 @@ int main(void) {
         ASYNC_TEST(wait_fd_gives_the_events),
         ASYNC_TEST(wait_fd_refuses_bad_arguments),
         ASYNC_TEST(a_descriptor_can_be_closed_as_soon_as_its_wait_is_interrupted),
+        ASYNC_TEST(a_descriptor_that_was_waited_for_can_be_waited_for_or_watched_again),
+        ASYNC_TEST(others_may_join_a_wait_whose_descriptor_has_been_reported),
+        ASYNC_TEST(waits_to_read_and_to_write_each_end_in_their_time),
+        ASYNC_TEST(a_descriptor_can_be_closed_behind_a_duplicate_once_its_wait_is_over),
         ASYNC_TEST(a_signal_is_watched_only_until_it_is_caught),
         ASYNC_TEST(then_runs_within_a_frame_and_a_coroutine_after_it),
         ASYNC_TEST(operations_that_complete_at_once_cannot_starve_the_loop),

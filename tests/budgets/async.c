@@ -6,6 +6,7 @@
 #include <loop/sync.h>
 
 #include <semaphore.h>
+#include <sys/eventfd.h>
 
 static void add_result(loop_t *loop, int64_t result, void *arg) {
     (void)loop, (void)arg;
@@ -54,6 +55,22 @@ static void meter_coroutine(const char *name, void (*prepare)(loop_t *loop),
                             loop_coroutine_fn *fn) {
     body = fn;
     meter(name, prepare, run_body);
+}
+
+static int ready_fd;
+
+static void open_ready_fd(loop_t *loop) {
+    (void)loop;
+    ready_fd = eventfd(1, 0);
+    CHECK(ready_fd >= 0);
+}
+
+static int64_t waits_for_fd(loop_t *loop, void *arg) {
+    (void)arg;
+    for (int i = 0; i < OPERATIONS; i++) {
+        done += loop_await(loop, loop_wait_fd(loop, ready_fd, LOOP_READ)) == LOOP_READ;
+    }
+    return 0;
 }
 
 static void settle(loop_t *loop, void *promise) {
@@ -154,5 +171,6 @@ void meter_async(void) {
     meter_coroutine("yield", NULL, yields);
     meter_coroutine("spawn", NULL, spawns);
     meter_coroutine("channel", open_channel, receives);
+    meter_coroutine("wait_fd", open_ready_fd, waits_for_fd);
     meter("job", open_pool, jobs);
 }
