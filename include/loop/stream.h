@@ -84,9 +84,11 @@ LOOP_API int loop_stream_set_limits(loop_t *loop, loop_id stream, const loop_str
 /* ---- Reading by future ----
  *
  * A stream has one reader at a time; a second gets -EBUSY. A read that fails or is interrupted has
- * consumed nothing, though it may have written to the buffer. Closing or cancelling the stream ends
- * it with -ECANCELED. Each gives 0 at the end of input, which leaves writing open. An empty buffer
- * is -EINVAL. */
+ * consumed nothing. Closing or cancelling the stream ends it with -ECANCELED. Each gives 0 at the
+ * end of input, which leaves writing open. An empty buffer is -EINVAL.
+ *
+ * Input may gather in the buffer, even for a read that fails. So until the read settles, nothing
+ * else may write there, not even a read of another stream. */
 
 /* Gives the number of bytes read, from 1 to size. */
 LOOP_FUTURE_API loop_future loop_read(loop_t *loop, loop_id stream, void *buffer, size_t size);

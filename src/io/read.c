@@ -191,7 +191,9 @@ void loop__read_serve(loop_t *loop, struct loop__stream *stream) {
     }
 }
 
+/* Within loop_free nothing more can be read, and a careless program's buffer may have gone. */
 static struct loop__future *interrupt(loop_t *loop, struct loop__future *future) {
+    if (loop->closing) loop__stream_unset(future->data, LOOP__IN_PLACE);
     loop__read_end(loop, future->data, -ECANCELED);
     return NULL;
 }

@@ -1,6 +1,8 @@
 /* Reads that are long enough to gather in the caller's buffer. */
 #include "streams.h"
 
+#include <sys/mman.h>
+
 enum { LONG = 700 * KB };
 
 static char buffer[2 * LONG], text[LONG];
@@ -82,6 +84,49 @@ static void a_long_read_without_memory_has_consumed_nothing(void **state) {
     assert_at_least(failures, 1);
 }
 
+/* As when a coroutine has returned, and its stack has gone, with a read still pending. */
+static void an_ending_stream_or_loop_does_not_look_at_the_buffer(void **state) {
+    int (*const endings[])(loop_t *, loop_id) = {loop_close, loop_cancel, NULL};
+    for (size_t i = 0; i < COUNT_OF(endings); i++) {
+        char *gone = mmap(NULL, MB, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        assert_ptr_not_equal(gone, MAP_FAILED);
+        loop_id writer = 0;
+        const loop_id stream = with_text(*state, &writer);
+        struct outcome outcome;
+        observe(*state, loop_read_exact(*state, stream, gone, MB), &outcome);
+        assert_result(*state, loop_flush(*state, writer), 0);
+        assert_ok(munmap(gone, MB));
+        if (endings[i]) {
+            assert_ok(endings[i](*state, stream));
+            assert_ok(loop_run_once(*state, 0));
+        } else {
+            free_test_loop(state);
+        }
+        assert_outcome(outcome, -ECANCELED);
+    }
+}
+
+struct inheritance {
+    loop_t *loop;
+    loop_id stream;
+    loop_future reading;
+};
+
+static void interrupt_and_read_again(void *arg) {
+    const struct inheritance *self = arg;
+    assert_result(self->loop, interrupted(self->loop, self->reading), -ECANCELED);
+    expect_rest(self->loop, self->stream, 0);
+}
+
+static void each_side_of_a_fork_keeps_what_had_gathered(void **state) {
+    loop_id writer = 0;
+    struct inheritance both = {.loop = *state, .stream = with_text(*state, &writer)};
+    both.reading = loop_read_exact(*state, both.stream, buffer, sizeof buffer);
+    assert_result(*state, loop_sleep(*state, LOOP_SEC), 0);
+    assert_passes_in_child(interrupt_and_read_again, &both);
+    interrupt_and_read_again(&both);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         ASYNC_TEST(a_long_line_leaves_what_follows_it),
@@ -89,6 +134,8 @@ int main(void) {
         ASYNC_TEST(a_long_read_that_is_cut_short_has_consumed_nothing),
         ASYNC_TEST(a_long_input_fits_exactly_or_is_left_whole),
         ASYNC_TEST(a_long_read_without_memory_has_consumed_nothing),
+        ASYNC_TEST(an_ending_stream_or_loop_does_not_look_at_the_buffer),
+        ASYNC_TEST(each_side_of_a_fork_keeps_what_had_gathered),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
