@@ -103,7 +103,9 @@ LOOP_API int loop_udp_send(loop_t *loop, loop_id socket, const void *data, size_
 
 /* The same, to the peer of a datagram that was received, and from the address that it wrote to. A
  * server on a host with several addresses needs this, since clients ignore any other source.
- * Replies to a batch that futures receive may be queued too, until the loop next waits. */
+ *
+ * Replies to a batch that futures receive may be queued too, until the loop next waits or returns
+ * or the socket ends. After one has failed, the socket's later replies go at once. */
 LOOP_API int loop_udp_reply(loop_t *loop, loop_id socket, const void *data, size_t size,
                             const loop_datagram *request);
 

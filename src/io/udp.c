@@ -10,6 +10,17 @@
 
 enum { MOST_UNSENT = 1 << 20 };
 
+/* Sends the replies that were held for futures, if there are any. Their failure goes to the error
+ * handler, unless somebody else will hear of it. */
+static void send_held(loop_t *loop, struct loop__udp *udp, bool is_heard) {
+    if (!loop__udp_is_holding(udp)) return;
+    loop__list_remove(&udp->holding);
+    loop__udp_push(loop, udp->socket);
+    if (!udp->error || is_heard) return;
+    loop__report_later(loop, udp->error, &loop__udp_sending);
+    udp->error = 0;
+}
+
 /* ---- The end ---- */
 
 static void discard_queues(struct loop__udp *udp) {
@@ -28,9 +39,7 @@ void loop__udp_disinherit(loop_t *loop, struct loop__socket *socket) {
 
 static void end(loop_t *loop, struct loop__object *object) {
     struct loop__socket *socket = (struct loop__socket *)object;
-    /* The program had no reason to think that these were still here. */
-    if (loop__udp_is_holding(socket->udp)) loop__udp_push(loop, socket);
-    loop__list_remove(&socket->udp->holding);
+    send_held(loop, socket->udp, false); /* the program had no reason to think them still here */
     discard_queues(socket->udp);
     loop__waiters_settle(loop, &socket->udp->flushers, -ECANCELED);
     loop__timer_free(loop, socket->udp->timer);
@@ -42,15 +51,12 @@ static int close_udp(loop_t *loop, struct loop__object *object) {
     struct loop__socket *socket = (struct loop__socket *)object;
     if (loop__socket_is(socket, LOOP__SOCKET_CLOSING)) return -EBADF;
     loop__udp_check_fork(loop, socket);
+    send_held(loop, socket->udp, false);
     if (!socket->udp->unsent) return loop_cancel(loop, loop__id_of(object));
 
     loop__waiters_settle(loop, &socket->waiters, -ECANCELED);
     loop__waiters_settle(loop, &socket->udp->flushers, -ECANCELED);
     object->layer_fn = NULL;
-    if (loop__udp_is_holding(socket->udp)) {
-        loop__list_remove(&socket->udp->holding);
-        loop__socket_set(loop, socket, LOOP__SOCKET_BLOCKED, true);
-    }
     loop__socket_set(loop, socket, LOOP__SOCKET_CLOSING, true);
     loop__timer_set(loop, socket->udp->timer, loop_clock(loop) + CLOSING_LIMIT);
     return 0;
@@ -139,17 +145,12 @@ static void on_timer(loop_t *loop, void *arg) {
     take_turn(loop, socket, udp->unshown ? LOOP_READ : 0);
 }
 
-/* Sends the replies that were held. No socket that is closing holds any. */
+/* No socket that is closing holds any replies. */
 static void flush(loop_t *loop, struct loop__layer *layer) {
     struct loop__link *holding = &((struct loop__udp_layer *)layer)->holding;
     while (!loop__list_empty(holding)) {
         struct loop__udp *udp = LOOP__OWNER(holding->next, struct loop__udp, holding);
-        loop__list_remove(&udp->holding);
-        loop__udp_push(loop, udp->socket);
-        if (udp->error && loop__list_empty(&udp->flushers) && !udp->socket->object.layer_fn) {
-            loop__report_later(loop, udp->error, &loop__udp_sending);
-            udp->error = 0;
-        }
+        send_held(loop, udp, !loop__list_empty(&udp->flushers) || udp->socket->object.layer_fn);
         conclude(loop, udp->socket, false);
     }
 }

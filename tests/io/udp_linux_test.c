@@ -173,6 +173,43 @@ static void held_replies_fail_to_the_handler_once_and_then_to_their_calls(void *
     free_test_loop(state);
 }
 
+static int close_and_bind_again(loop_t *loop, loop_id socket) {
+    const char *address = local_of(loop, socket);
+    assert_ok(loop_close(loop, socket));
+    return loop_close(loop, loop_udp_bind(loop, address, NULL));
+}
+
+static void a_held_reply_does_not_keep_a_closed_sockets_port(void **state) {
+    struct responder responder;
+    start_busy_responder(*state, &responder);
+    responder.then = close_and_bind_again;
+    send_digits(*state, &responder, 3);
+    run_to_end(*state);
+    assert_int_equal(reports.count, 0);
+    expect_digits(&responder, 1);
+}
+
+/* The held reply goes first, and fails. */
+static int send_and_close(loop_t *loop, loop_id socket) {
+    const loop_address own = parsed(local_of(loop, socket));
+    assert_int_equal(loop_udp_send(loop, socket, "x", 1, &own), -ENETDOWN);
+    return loop_close(loop, socket);
+}
+
+static void a_held_replys_failure_is_told_even_if_its_socket_ends(void **state) {
+    int (*const acts[])(loop_t *, loop_id) = {loop_close, loop_cancel, send_and_close};
+    for (size_t i = 0; i < COUNT_OF(acts); i++) {
+        struct responder responder;
+        start_busy_responder(*state, &responder);
+        responder.then = acts[i];
+        send_error = ENETDOWN;
+        send_digits(*state, &responder, 3);
+        run_to_end(*state);
+        send_error = 0;
+        assert_reports(1, -ENETDOWN);
+    }
+}
+
 static void without_memory_for_a_batch_datagrams_come_one_by_one(void **state) {
     loop_t *loop = *state;
     const loop_id socket = bind_locally(loop);
@@ -407,6 +444,8 @@ int main(void) {
         ASYNC_TEST(large_datagrams_go_straight_to_their_futures),
         ASYNC_TEST(a_held_reply_leaves_whatever_the_coroutine_does_next),
         ASYNC_TEST(held_replies_fail_to_the_handler_once_and_then_to_their_calls),
+        ASYNC_TEST(a_held_reply_does_not_keep_a_closed_sockets_port),
+        ASYNC_TEST(a_held_replys_failure_is_told_even_if_its_socket_ends),
         ASYNC_TEST(without_memory_for_a_batch_datagrams_come_one_by_one),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
