@@ -8,12 +8,12 @@
 #include <string.h>
 #include <unistd.h>
 
-/* What one event may cost, so that a command that floods its output cannot starve the loop. It is
- * enough to empty a full pipe and find its end. */
 enum {
     SCRAP_SIZE = 16 << 10,
-    MOST_READS = LOOP__WIDE_PIPE / SCRAP_SIZE + 2,
+    /* What one event may cost, so that a command that floods its output cannot starve the loop. */
     LARGEST_TRANSFER = LOOP__WIDE_PIPE,
+    /* What a pipe can hold if the child widens it, or if pages are 64 KB. */
+    WIDEST_PIPE = 1 << 20,
 };
 
 struct command {
@@ -65,14 +65,15 @@ static int feed(struct command *command, int fd) {
     return command->fed < io->input_size ? -EAGAIN : 0;
 }
 
-static int collect(loop_capture *capture, int fd, int most_reads) {
-    const size_t before = capture->size;
-    for (int reads = 0; reads < most_reads && capture->size - before <= LARGEST_TRANSFER; reads++) {
+/* Reads until it has spent more than the budget. A read costs its bytes, and at least a scrap. */
+static int collect(loop_capture *capture, int fd, size_t budget) {
+    for (size_t spent = 0; spent <= budget;) {
         char scrap[SCRAP_SIZE];
         const size_t room = bounded(capture->capacity - 1 - capture->size);
         const ssize_t count =
             read(fd, room ? capture->data + capture->size : scrap, room ? room : sizeof scrap);
         if (count <= 0) return count == 0 ? 0 : errno == EINTR ? -EAGAIN : -errno;
+        spent += count > SCRAP_SIZE ? (size_t)count : SCRAP_SIZE;
         if (room) {
             advance(&capture->size, (size_t)count, fd);
             capture->data[capture->size] = '\0';
@@ -92,7 +93,8 @@ static bool is_collecting(const struct command *command) {
 static void discard(loop_t *loop, struct command *command, int number) {
     const struct loop__watcher *pipe = command->pipes[number];
     loop_capture nowhere = {.capacity = 1, .truncate = true};
-    if (loop__watcher_refusal(loop, pipe) || collect(&nowhere, pipe->fd, MOST_READS) != -EAGAIN) {
+    if (loop__watcher_refusal(loop, pipe) ||
+        collect(&nowhere, pipe->fd, LARGEST_TRANSFER) != -EAGAIN) {
         close_pipe(loop, command, number);
     }
 }
@@ -109,11 +111,11 @@ static void on_ready(loop_t *loop, int fd, unsigned events, void *arg) {
     }
 
     /* A filter would run out of input while its output was chased. */
-    const int reads = command->pipes[STDIN_FILENO] ? 1 : MOST_READS;
+    const size_t budget = command->pipes[STDIN_FILENO] ? 0 : LARGEST_TRANSFER;
     int result = loop__watcher_refusal(loop, command->pipes[number]);
     if (result == 0) {
         result = number == STDIN_FILENO ? feed(command, fd)
-                                        : collect(capture_of(command->io, number), fd, reads);
+                                        : collect(capture_of(command->io, number), fd, budget);
     }
     if (result == -EAGAIN) return;
 
@@ -135,9 +137,10 @@ static void on_ready(loop_t *loop, int fd, unsigned events, void *arg) {
 
 /* Takes what is in the pipes now, and closes those that have ended. */
 static void catch_up(loop_t *loop, struct command *command) {
+    const size_t budget = WIDEST_PIPE + 2 * SCRAP_SIZE; /* two of the reads may be short */
     for (int number = STDOUT_FILENO; number < LOOP__STDIO_COUNT; number++) {
         const struct loop__watcher *pipe = command->pipes[number];
-        if (pipe && collect(capture_of(command->io, number), pipe->fd, MOST_READS) == 0) {
+        if (pipe && collect(capture_of(command->io, number), pipe->fd, budget) == 0) {
             close_pipe(loop, command, number);
         }
     }

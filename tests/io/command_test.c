@@ -106,6 +106,33 @@ static void a_finished_command_keeps_its_status_with_a_wide_pipe_full(void **sta
     assert_gives(*state, interrupted(*state, running), 7);
 }
 
+/* A child may widen its own pipe, and with pages of 64 KB every pipe is this wide. */
+static void a_finished_command_keeps_all_that_the_widest_pipe_holds(void **state) {
+#ifdef F_SETPIPE_SZ
+    enum { WIDEST = 1 << 20 };
+    static char output[WIDEST + 1];
+    const size_t capacities[] = {sizeof output, 100};
+    for (size_t i = 0; i < COUNT_OF(capacities); i++) {
+        const struct pair input = open_pipe();
+        assert_ok(fcntl(input.reader, F_SETFL, 0));
+        loop_process_io io = {
+            .output = {.data = output, .capacity = capacities[i], .truncate = true}};
+        const loop_future running =
+            loop_process_run(*state, SHELL("read go; head -c 1048576 /dev/zero; exit 7"),
+                             OPTIONS(.input = {LOOP_STDIO_FD, input.reader}), &io);
+        for (int fd = input.writer + 1; fd < DESCRIPTORS_SCANNED; fd++) {
+            if (fcntl(fd, F_GETPIPE_SZ, 0) > 0) assert_ok(fcntl(fd, F_SETPIPE_SZ, WIDEST));
+        }
+        assert_int_equal(write(input.writer, "\n", 1), 1);
+        assert_ok(waitid(P_ALL, 0, &(siginfo_t){0}, WEXITED | WNOWAIT));
+        assert_gives(*state, interrupted(*state, running), 7);
+        assert_int_equal(io.output.size, capacities[i] - 1);
+    }
+#else
+    skip();
+#endif
+}
+
 static void a_flood_does_not_starve_its_own_timeout(void **state) {
     char output[1];
     loop_process_io io = {.output = {.data = output, .capacity = sizeof output, .truncate = true}};
@@ -207,6 +234,7 @@ int main(void) {
         PROCESS_TEST(too_much_output_ends_the_command_and_keeps_what_fits),
         PROCESS_TEST(truncating_lets_the_command_finish),
         PROCESS_TEST(a_finished_command_keeps_its_status_with_a_wide_pipe_full),
+        PROCESS_TEST(a_finished_command_keeps_all_that_the_widest_pipe_holds),
         PROCESS_TEST(a_flood_does_not_starve_its_own_timeout),
         PROCESS_TEST(output_that_comes_after_the_exit_is_collected),
         PROCESS_TEST(an_interrupted_command_keeps_its_last_words),
