@@ -79,7 +79,7 @@ static void attempt_ended(loop_t *loop, int fd, unsigned events, void *arg) {
     while (!race->attempts[index] || race->attempts[index]->fd != fd) index++;
 
     int result = loop__watcher_refusal(loop, race->attempts[index]);
-    if (result == 0 && events != LOOP_WRITE) result = error_of(fd);
+    if (result == 0 && (events != LOOP_WRITE || !loop__events_show_failure)) result = error_of(fd);
     if (result == 0) result = refuse_itself(fd, &race->dial.addresses[index]);
     if (result == 0) {
         /* It will soon be read, so the descriptor need not leave the kernel's set and come back. */

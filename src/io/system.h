@@ -41,6 +41,9 @@ void loop__address_set_size(loop_address *address, size_t size);
 
 extern const bool loop__has_abstract_names;
 
+/* Whether a socket that has failed to connect is never reported as merely writable. */
+extern const bool loop__events_show_failure;
+
 /* Whether a code of getaddrinfo's that POSIX lacks says that the name has no address. */
 bool loop__means_no_address(int code);
 

@@ -11,6 +11,7 @@
 #endif
 
 const bool loop__has_abstract_names = true;
+const bool loop__events_show_failure = true;
 const unsigned loop__messages_per_call = 1024;
 
 int loop__open_socket(int family, int type) {

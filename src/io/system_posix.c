@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 const bool loop__has_abstract_names = false;
+const bool loop__events_show_failure = false;
 const unsigned loop__messages_per_call = 1;
 
 #ifdef SOCK_CLOEXEC

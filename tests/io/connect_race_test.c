@@ -1,5 +1,5 @@
 /* How loop_connect races a name's addresses. The kernel sees none of the mock hosts. */
-/* wrap: getaddrinfo freeaddrinfo connect */
+/* wrap: getaddrinfo freeaddrinfo connect getsockopt */
 #include "resolver.h"
 
 /* What the host 127.0.0.N or ::N does, by N. Any other is real. */
@@ -45,6 +45,18 @@ int __wrap_connect(int fd, const struct sockaddr *to, socklen_t size) {
     const int errors[] = {ECONNREFUSED, ENETUNREACH, EACCES};
     errno = host < REFUSES ? fall_silent(fd, host - SILENT) : errors[(host - REFUSES) / 10];
     return -1;
+}
+
+static int pending_error; /* that the next socket to be asked has */
+
+int __real_getsockopt(int fd, int level, int name, void *value, socklen_t *size);
+int __wrap_getsockopt(int fd, int level, int name, void *value, socklen_t *size) {
+    if (!pending_error || level != SOL_SOCKET || name != SO_ERROR) {
+        return __real_getsockopt(fd, level, name, value, size);
+    }
+    *(int *)value = pending_error;
+    pending_error = 0;
+    return 0;
 }
 
 static loop_future race(loop_t *loop, const char *hosts) {
@@ -98,6 +110,16 @@ static void a_slow_attempt_can_still_win(void **state) {
     assert_int_equal(outcome.time, LOOP_SEC);
     assert_order("10@0 11@250 20@500");
     assert_withdrawn(1);
+}
+
+static void an_attempt_that_is_merely_writable_may_have_failed(void **state) {
+#ifdef LOOP_HAVE_EPOLL
+    skip(); /* Linux always reports the error with the event */
+#endif
+    pending_error = EHOSTDOWN;
+    assert_ok(loop_after(*state, LOOP_SEC, answer_late, NULL));
+    assert_gives(*state, race(*state, "127.0.0.10"), -EHOSTDOWN);
+    assert_order("10@0");
 }
 
 static void the_most_telling_error_is_given(void **state) {
@@ -172,6 +194,7 @@ int main(void) {
         ASYNC_TEST(a_silent_family_costs_one_delay),
         ASYNC_TEST(a_failure_starts_the_next_attempt_at_once),
         ASYNC_TEST(a_slow_attempt_can_still_win),
+        ASYNC_TEST(an_attempt_that_is_merely_writable_may_have_failed),
         ASYNC_TEST(the_most_telling_error_is_given),
         ASYNC_TEST(a_timeout_closes_every_attempt),
         ASYNC_TEST(freeing_the_loop_closes_every_attempt),
