@@ -26,6 +26,11 @@ LOOP_FUTURE_API loop_future loop_channel_send(loop_t *loop, loop_id channel, con
 /* Gives 1 once an item has been copied to `item`, or 0 if the channel is closed and empty. */
 LOOP_FUTURE_API loop_future loop_channel_receive(loop_t *loop, loop_id channel, void *item);
 
+/* The same two, for now or not at all: each gives -EAGAIN where the other would wait. They make no
+ * future, and so never give other work a turn. */
+LOOP_API int loop_channel_try_send(loop_t *loop, loop_id channel, const void *item);
+LOOP_API int loop_channel_try_receive(loop_t *loop, loop_id channel, void *item);
+
 /* Says that no more will be sent. What the channel holds can still be received. */
 LOOP_API int loop_channel_close(loop_t *loop, loop_id channel);
 

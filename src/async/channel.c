@@ -68,34 +68,56 @@ loop_id loop_channel_new(loop_t *loop, size_t capacity, size_t item_size) {
     return loop__id_of(&channel->object);
 }
 
+static LOOP__FAST int find(const loop_t *loop, loop_id id, bool arguments_valid,
+                           struct channel **channel) {
+    struct loop__object *object = NULL;
+    const int64_t result =
+        arguments_valid ? loop__resolve(loop, id, &channel_kind, &object) : -EINVAL;
+    *channel = (struct channel *)object;
+    return loop__narrow(result);
+}
+
+/* ---- Sending ---- */
+
+static LOOP__FAST int give_item(loop_t *loop, const struct channel *channel, const void *item) {
+    if (channel->object.state) return -EPIPE;
+    struct loop__waiter *receiver = loop__waiter_first(&channel->receivers);
+    if (receiver) {
+        copy(channel->ring, receiver->target, item);
+        loop__settle(loop, loop__waiter_leave(loop, receiver), 1);
+        return 0;
+    }
+    if (channel->ring->count == channel->ring->capacity) return -EAGAIN;
+    push(channel->ring, item);
+    return 0;
+}
+
+int loop_channel_try_send(loop_t *loop, loop_id channel, const void *item) {
+    struct channel *found = NULL;
+    const int result = find(loop, channel, item != NULL, &found);
+    return result < 0 ? result : give_item(loop, found, item);
+}
+
 loop_future loop_channel_send(loop_t *loop, loop_id channel, const void *item) {
     static const struct loop__operation operation = {.name = "sending to a channel",
                                                      .interrupt = loop__waiter_interrupt,
                                                      .describe = loop__waiter_describe};
     struct loop__future *future = NULL;
-    const int64_t result =
+    const int64_t error =
         item ? loop__future_begin_on(loop, channel, &channel_kind, &operation, &future) : -EINVAL;
-    if (result < 0) return loop__failed(result);
+    if (error < 0) return loop__failed(error);
 
     struct channel *found = future->data;
-    struct loop__waiter *receiver = loop__waiter_first(&found->receivers);
-    if (found->object.state) return loop__completed(loop, future, -EPIPE);
-    if (receiver) {
-        copy(found->ring, receiver->target, item);
-        loop__settle(loop, loop__waiter_leave(loop, receiver), 1);
-        return loop__completed(loop, future, 0);
-    }
-    if (found->ring->count < found->ring->capacity) {
-        push(found->ring, item);
-        return loop__completed(loop, future, 0);
-    }
+    const int result = give_item(loop, found, item);
+    if (result != -EAGAIN) return loop__completed(loop, future, result);
     struct loop__waiter *sender = loop__waiter_add(loop, &found->senders, future);
     if (sender) sender->source = item;
     return loop__started(loop, future);
 }
 
-/* Gives false if there is no item. */
-static bool take_item(loop_t *loop, const struct channel *channel, void *item) {
+/* ---- Receiving ---- */
+
+static LOOP__FAST int take_item(loop_t *loop, const struct channel *channel, void *item) {
     struct loop__waiter *sender = loop__waiter_first(&channel->senders);
     if (channel->ring->count > 0) {
         pop(channel->ring, item);
@@ -103,10 +125,16 @@ static bool take_item(loop_t *loop, const struct channel *channel, void *item) {
     } else if (sender) {
         copy(channel->ring, item, sender->source);
     } else {
-        return false;
+        return channel->object.state ? 0 : -EAGAIN;
     }
     if (sender) loop__settle(loop, loop__waiter_leave(loop, sender), 0);
-    return true;
+    return 1;
+}
+
+int loop_channel_try_receive(loop_t *loop, loop_id channel, void *item) {
+    struct channel *found = NULL;
+    const int result = find(loop, channel, item != NULL, &found);
+    return result < 0 ? result : take_item(loop, found, item);
 }
 
 loop_future loop_channel_receive(loop_t *loop, loop_id channel, void *item) {
@@ -114,24 +142,23 @@ loop_future loop_channel_receive(loop_t *loop, loop_id channel, void *item) {
                                                      .interrupt = loop__waiter_interrupt,
                                                      .describe = loop__waiter_describe};
     struct loop__future *future = NULL;
-    const int64_t result =
+    const int64_t error =
         item ? loop__future_begin_on(loop, channel, &channel_kind, &operation, &future) : -EINVAL;
-    if (result < 0) return loop__failed(result);
+    if (error < 0) return loop__failed(error);
 
     struct channel *found = future->data;
-    if (take_item(loop, found, item)) return loop__completed(loop, future, 1);
-    if (found->object.state) return loop__completed(loop, future, 0);
+    const int result = take_item(loop, found, item);
+    if (result != -EAGAIN) return loop__completed(loop, future, result);
     struct loop__waiter *receiver = loop__waiter_add(loop, &found->receivers, future);
     if (receiver) receiver->target = item;
     return loop__started(loop, future);
 }
 
 int loop_channel_close(loop_t *loop, loop_id channel) {
-    struct loop__object *object = NULL;
-    const int64_t result = loop__resolve(loop, channel, &channel_kind, &object);
-    if (result < 0) return loop__narrow(result);
-    const struct channel *found = (struct channel *)object;
-    object->state = true;
+    struct channel *found = NULL;
+    const int result = find(loop, channel, true, &found);
+    if (result < 0) return result;
+    found->object.state = true;
     loop__waiters_settle(loop, &found->senders, -EPIPE);
     loop__waiters_settle(loop, &found->receivers, 0);
     return 0;

@@ -46,6 +46,42 @@ static void receivers_are_served_in_order_and_an_interrupted_one_takes_nothing(v
     assert_memory_equal(items, ((int[]){1, 0, 2}), sizeof items);
 }
 
+static void trying_keeps_the_order_of_those_that_wait(void **state) {
+    loop_t *loop = *state;
+    const loop_id channel = loop_channel_new(loop, 1, sizeof(int));
+    int item = -1;
+    assert_int_equal(loop_channel_try_receive(loop, channel, &item), -EAGAIN);
+    const loop_future receive = loop_channel_receive(loop, channel, &item);
+    assert_int_equal(loop_channel_try_send(loop, channel, &(int){1}), 0);
+    assert_gives(loop, receive, 1);
+    assert_int_equal(item, 1);
+
+    assert_int_equal(loop_channel_try_send(loop, channel, &(int){2}), 0);
+    const loop_future send = send_number(loop, channel, 3);
+    assert_int_equal(loop_channel_try_send(loop, channel, &(int){4}), -EAGAIN);
+    assert_int_equal(loop_channel_try_receive(loop, channel, &item), 1);
+    assert_int_equal(item, 2);
+    assert_gives(loop, send, 0);
+
+    assert_ok(loop_channel_close(loop, channel));
+    assert_int_equal(loop_channel_try_send(loop, channel, &item), -EPIPE);
+    assert_int_equal(loop_channel_try_receive(loop, channel, &item), 1);
+    assert_int_equal(item, 3);
+    assert_int_equal(loop_channel_try_receive(loop, channel, &item), 0);
+}
+
+static void trying_refuses_bad_arguments(void **state) {
+    loop_t *loop = *state;
+    const loop_id channel = loop_channel_new(loop, 1, sizeof(int));
+    int item = 0;
+    assert_int_equal(loop_channel_try_send(loop, channel, NULL), -EINVAL);
+    assert_int_equal(loop_channel_try_receive(NULL, channel, &item), -EINVAL);
+    assert_int_equal(loop_channel_try_receive(loop, loop_event_new(loop), &item), -EINVAL);
+    assert_int_equal(loop_channel_try_send(loop, -ENOMEM, &item), -ENOMEM);
+    assert_ok(loop_cancel(loop, channel));
+    assert_int_equal(loop_channel_try_send(loop, channel, &item), -ENOENT);
+}
+
 static void a_send_that_times_out_gives_nothing(void **state) {
     loop_id channel = loop_channel_new(*state, 0, sizeof(int));
     assert_gives(*state, loop_timeout(*state, send_number(*state, channel, 1), 10), -ETIMEDOUT);
@@ -212,6 +248,8 @@ int main(void) {
         ASYNC_TEST(an_error_too_wide_for_an_int_is_never_a_success),
         ASYNC_TEST(senders_wait_in_order_beyond_the_capacity),
         ASYNC_TEST(receivers_are_served_in_order_and_an_interrupted_one_takes_nothing),
+        ASYNC_TEST(trying_keeps_the_order_of_those_that_wait),
+        ASYNC_TEST(trying_refuses_bad_arguments),
         ASYNC_TEST(a_send_that_times_out_gives_nothing),
         ASYNC_TEST(items_are_copied_whole_as_the_channel_fills_and_wraps),
         ASYNC_TEST(a_pointer_passes_through_a_channel),

@@ -218,7 +218,7 @@ static void future_step(loop_t *loop) {
 }
 
 static void sync_step(loop_t *loop) {
-    const unsigned choice = below(14);
+    const unsigned choice = below(16);
     if (choice == 0) keep(SYNC, loop_channel_new(loop, below(3), sizeof(int)));
     if (choice == 1) keep(SYNC, loop_semaphore_new(loop, below(3)));
     if (choice == 2) keep(SYNC, loop_event_new(loop));
@@ -230,6 +230,8 @@ static void sync_step(loop_t *loop) {
     if (choice == 4) keep_with_buffer(loop, loop_channel_send(loop, id, item), item);
     if (choice == 5) keep_with_buffer(loop, loop_channel_receive(loop, id, item), item);
     if (choice == 6) loop_channel_close(loop, id);
+    if (choice == 14) loop_channel_try_send(loop, id, &(int){0});
+    if (choice == 15) loop_channel_try_receive(loop, id, &(int){0});
     if (choice == 7) keep(FUTURE, loop_semaphore_acquire(loop, id).id);
     if (choice == 8) loop_semaphore_release(loop, id);
     if (choice == 9) keep(FUTURE, loop_event_wait(loop, id).id);
