@@ -88,6 +88,7 @@ static void a_long_read_without_memory_has_consumed_nothing(void **state) {
 static void an_ending_stream_or_loop_does_not_look_at_the_buffer(void **state) {
     int (*const endings[])(loop_t *, loop_id) = {loop_close, loop_cancel, NULL};
     for (size_t i = 0; i < COUNT_OF(endings); i++) {
+        /* cppcheck-suppress invalidFunctionArg */
         char *gone = mmap(NULL, MB, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
         assert_ptr_not_equal(gone, MAP_FAILED);
         loop_id writer = 0;
