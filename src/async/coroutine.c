@@ -141,10 +141,11 @@ static struct loop__coroutine *running(const loop_t *loop) {
     return futures && loop__current == loop ? futures->running : NULL;
 }
 
-/* The future, if there is one, has ended, so nothing that was awaited still uses the stack. */
+/* The future, if there is one, has ended. But others that it started may still use its stack. */
 static void count_ignored_interrupt(struct loop__coroutine *self, struct loop__future *future) {
     if (++self->awaits_while_interrupted <= MOST_AWAITS_WHILE_INTERRUPTED) return;
     if (future) loop__take(self->loop, future, loop__consume_detached);
+    self->fiber.stack->forsaken = true;
     self->node.run = drop;
     loop__queue_microtask(self->loop, &self->node);
     suspend(self->loop, self);

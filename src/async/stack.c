@@ -20,7 +20,8 @@ struct stacks {
     struct loop__layer layer;
     size_t size;
     struct loop__stack *retired;
-    struct loop__stack *spare; /* all of that size, with the warmest first */
+    struct loop__stack *forsaken; /* kept as they are until the loop is freed */
+    struct loop__stack *spare;    /* all of that size, with the warmest first */
     size_t spare_count;
     size_t most_spare;
     size_t unused;   /* the fewest spare stacks since the last review */
@@ -71,6 +72,11 @@ static bool plan_review(loop_t *loop, struct stacks *stacks) {
 }
 
 static LOOP__SLOW void give_up(loop_t *loop, struct stacks *stacks, struct loop__stack *stack) {
+    if (stack->forsaken) {
+        stack->next = stacks->forsaken;
+        stacks->forsaken = stack;
+        return;
+    }
     if (stack->size == stacks->size && plan_review(loop, stacks)) stacks->released++;
     loop__stack_release(&stacks->slabs, stack);
 }
@@ -85,7 +91,8 @@ static LOOP__FAST void take_back(loop_t *loop, struct stacks *stacks) {
     if (!stack) return;
     stacks->retired = NULL;
     loop__checked_end(&stack->checked);
-    if (LOOP__UNLIKELY(stacks->spare_count >= stacks->most_spare || stack->size != stacks->size)) {
+    if (LOOP__UNLIKELY(stacks->spare_count >= stacks->most_spare || stack->size != stacks->size ||
+                       stack->forsaken)) {
         give_up(loop, stacks, stack);
         return;
     }
@@ -103,6 +110,11 @@ static void destroy(loop_t *loop, struct loop__layer *layer) {
     struct stacks *stacks = (struct stacks *)layer;
     take_back(loop, stacks);
     release_spares(stacks);
+    while (stacks->forsaken) {
+        struct loop__stack *stack = stacks->forsaken;
+        stacks->forsaken = stack->next;
+        loop__stack_release(&stacks->slabs, stack);
+    }
     loop__timer_free(loop, stacks->review);
 }
 

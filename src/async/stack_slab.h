@@ -9,9 +9,10 @@
 
 /* It lies at the top of its stack, which grows down from it. */
 struct loop__stack {
-    /* These two are for whoever has it. */
+    /* These three are for whoever has it. */
     _Alignas(16) struct loop__stack *next;
     loop_ns trim_at;
+    bool forsaken; /* its code never returned, so operations may still point into it */
 
     struct loop__slab *slab;
     char *bottom;

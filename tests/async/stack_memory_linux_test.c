@@ -139,10 +139,14 @@ static void survivors_of_a_burst_do_not_hold_their_neighbours_pages(void **state
 
 enum { DEPTH = 128 << 10 };
 
+__attribute__((noinline)) static char *frame_of_callee(void) {
+    return __builtin_frame_address(0);
+}
+
 static int64_t go_deep(loop_t *loop, void *deepest) {
     volatile char buffer[DEPTH] = {0};
     for (size_t i = 0; i < sizeof buffer; i += 512) buffer[i] = 1;
-    *(char **)deepest = (char *)__builtin_frame_address(0) - DEPTH / 2;
+    *(char **)deepest = frame_of_callee() + DEPTH / 2;
     return loop_await(loop, loop_yield(loop)) + buffer[0];
 }
 

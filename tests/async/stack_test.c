@@ -132,18 +132,37 @@ static void a_finished_coroutines_stack_is_used_again(void **state) {
     assert_int_equal(allocation_count(), allocations);
 }
 
-static int64_t ignore_interrupts(loop_t *loop, void *arg) {
-    volatile char guarded_by_a_sanitizer[3][40] = {{0}};
-    while (!guarded_by_a_sanitizer[1][1]) sleep_seconds(loop, as_arg(1));
+static struct {
+    loop_id channel;
+    loop_future receive;
+} left_behind;
+
+static int64_t receive_and_ignore_interrupts(loop_t *loop, void *arg) {
+    char item[1024] = {0};
+    left_behind.receive = loop_channel_receive(loop, left_behind.channel, item);
+    while (!item[0]) sleep_seconds(loop, as_arg(1));
     return 0;
 }
 
-/* Its frames never return, so a sanitizer's marks on them have to be wiped. */
-static void a_dropped_coroutines_stack_is_used_again(void **state) {
+static int64_t send_beside_a_pattern(loop_t *loop, void *arg) {
+    volatile char pattern[8192];
+    for (size_t i = 0; i < sizeof pattern; i++) pattern[i] = 'p';
+    static const char item[1024] = "late";
+    assert_ok(loop_channel_try_send(loop, left_behind.channel, item));
+    int64_t changed = 0;
+    for (size_t i = 0; i < sizeof pattern; i++) changed += pattern[i] != 'p';
+    return changed;
+}
+
+static void an_operation_that_a_dropped_coroutine_left_harms_no_other(void **state) {
     loop_t *loop = *state;
-    assert_gives(loop, interrupted(loop, loop_spawn(loop, ignore_interrupts, NULL)), -ECANCELED);
+    left_behind.channel = loop_channel_new(loop, 0, 1024);
+    const loop_future deaf = loop_spawn(loop, receive_and_ignore_interrupts, NULL);
+    run_ready(loop);
+    assert_gives(loop, interrupted(loop, deaf), -ECANCELED);
     assert_reports(1, -LOOP_EDROPPED);
-    assert_gives(loop, loop_spawn(loop, descend, as_arg(8)), 1);
+    assert_gives(loop, loop_spawn(loop, send_beside_a_pattern, NULL), 0);
+    assert_gives(loop, left_behind.receive, 1);
 }
 
 static int64_t spawn_many(loop_t *loop, void *arg) {
@@ -301,7 +320,7 @@ int main(void) {
         LOOPLESS_TEST(endless_recursion_faults_on_the_guard),
         LOOPLESS_TEST(a_large_frame_does_not_step_over_the_guard),
         ASYNC_TEST(a_finished_coroutines_stack_is_used_again),
-        ASYNC_TEST(a_dropped_coroutines_stack_is_used_again),
+        ASYNC_TEST(an_operation_that_a_dropped_coroutine_left_harms_no_other),
         LOOPLESS_TEST(any_allocation_may_fail),
         ASYNC_TEST(local_variables_survive_switches),
         ASYNC_TEST(a_stack_is_aligned_for_any_type),
