@@ -8,6 +8,7 @@ import shlex
 import socket
 import subprocess
 import sys
+import time
 import unittest
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -15,6 +16,27 @@ from pathlib import Path
 
 PATIENCE = 50  # seconds; only a hang takes this long
 SLOW = os.environ.get("LOOP_TEST_SLOW", "") not in ("", "0")
+
+
+def await_sleep(pid: int) -> None:
+    """Waits briefly for a process to block."""
+    deadline = time.monotonic() + 0.5
+    with contextlib.suppress(OSError):
+        while time.monotonic() < deadline:
+            if Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] not in "RD":
+                return
+            time.sleep(0.001)
+
+
+# ThreadSanitizer puts handlers off, and may never run one whose signal comes just before a wait.
+if "TSAN_OPTIONS" in os.environ:
+    send_at_once = subprocess.Popen.send_signal
+
+    def send_when_asleep(process: subprocess.Popen[bytes], signo: int) -> None:
+        await_sleep(process.pid)
+        send_at_once(process, signo)
+
+    subprocess.Popen.send_signal = send_when_asleep
 
 
 def path(name: str) -> Path:
