@@ -1,4 +1,5 @@
 /* Futures for a time, a turn, a descriptor, a signal and a frame, and fairness among them. */
+#include "core/callbacks.h"
 #include "futures.h"
 
 #include <signal.h>
@@ -69,11 +70,6 @@ static void a_yield_inside_another_future_still_lets_tasks_in(void **state) {
         run_to_end(*state);
         assert_order("task yield");
     }
-}
-
-static void count_ready(loop_t *loop, int fd, unsigned events, void *count) {
-    (void)fd, (void)events;
-    count_call(loop, count);
 }
 
 static void wait_fd_gives_the_events(void **state) {

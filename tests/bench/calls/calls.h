@@ -3,6 +3,7 @@
 #define CALLS_H
 
 #include "../net/rounds.h"
+#include "loopback.h"
 
 #include <arpa/inet.h>
 #include <netinet/in.h>
@@ -39,16 +40,11 @@ static void start_child(void);
 static void continue_child(size_t size);
 static void end_child(void);
 
-static inline struct sockaddr_in loopback(in_port_t port) {
-    return (struct sockaddr_in){
-        .sin_family = AF_INET, .sin_port = port, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
-}
-
 static inline in_port_t port_of(int fd) {
     struct sockaddr_in address = {0};
     socklen_t size = sizeof address;
     BENCH_CHECK(getsockname(fd, (struct sockaddr *)&address, &size) == 0);
-    return address.sin_port;
+    return ntohs(address.sin_port);
 }
 
 static int bound_socket(int type) {
@@ -59,12 +55,6 @@ static int bound_socket(int type) {
     return fd;
 }
 
-static inline void reset_on_close(int fd) {
-    const struct linger at_once = {.l_onoff = 1};
-    BENCH_CHECK(setsockopt(fd, SOL_SOCKET, SO_LINGER, &at_once, sizeof at_once) == 0);
-}
-
-/* Closing it resets the connection, which leaves no port waiting. */
 static int connect_to(in_port_t port) {
     const struct sockaddr_in address = loopback(port);
     const int fd = socket(AF_INET, SOCK_STREAM, 0);

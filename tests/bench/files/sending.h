@@ -3,6 +3,7 @@
 #ifndef BENCH_SENDING_H
 #define BENCH_SENDING_H
 
+#include "loopback.h"
 #include "scratch.h"
 
 #include <netinet/in.h>
@@ -27,7 +28,7 @@ static void *discard(void *fd) {
 }
 
 static int connect_to_sink(void) {
-    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    struct sockaddr_in address = loopback(0);
     socklen_t size = sizeof address;
     const int listener = socket(AF_INET, SOCK_STREAM, 0);
     const int near = socket(AF_INET, SOCK_STREAM, 0);

@@ -2,6 +2,7 @@
  * since a bufferevent would change the epoll set twice to send it. */
 typedef struct client *connection;
 
+#include "loopback.h"
 #include "peer.h"
 #include "timers.h"
 
@@ -93,9 +94,7 @@ static struct client *new_client(int fd) {
 }
 
 static void dial_target(struct client *client) {
-    const struct sockaddr_in address = {.sin_family = AF_INET,
-                                        .sin_port = htons((uint16_t)target_port),
-                                        .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    const struct sockaddr_in address = loopback(target_port);
     struct client *target = client->partner = new_client(-1);
     target->partner = client;
     BENCH_CHECK(bufferevent_socket_connect(target->events, (const struct sockaddr *)&address,

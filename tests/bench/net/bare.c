@@ -33,7 +33,7 @@ static void disconnect(size_t count) {
 }
 
 static void listen_and_close(size_t size) {
-    const struct sockaddr_in address = any_loopback_port();
+    const struct sockaddr_in address = loopback(0);
     const int fd = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     set_flag(fd, SOL_SOCKET, SO_REUSEADDR);
     set_flag(fd, IPPROTO_TCP, TCP_NODELAY);

@@ -1,6 +1,7 @@
 /* Sockets, names and streams on libloop, with callbacks. */
 #include "libloop.h"
 #include "addresses.h"
+#include "lookups.h"
 #include "sockets.h"
 
 /* ---- Addresses and names ---- */
@@ -21,24 +22,12 @@ static void count_success(loop_t *loop, int64_t result, void *arg) {
     done += result > 0;
 }
 
-static const char *name;
-
 static void look_up(size_t count) {
     static loop_address found[MOST_AT_ONCE][2];
     for (size_t i = 0; i < count; i++) {
         loop_then(the_loop, loop_lookup(the_loop, name, found[i], 2), count_success, NULL);
     }
     loop_run(the_loop);
-}
-
-BENCH_WORKLOAD(lookup) {
-    name = "bench.test";
-    repeat(look_up, size, 10);
-}
-
-BENCH_WORKLOAD(lookup_localhost) {
-    name = "localhost";
-    repeat(look_up, size, 10);
 }
 
 static void look_up_names(size_t count) {

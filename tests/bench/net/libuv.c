@@ -1,6 +1,7 @@
 /* The same on libuv. It writes from the caller's memory, and batches by hand. */
 #include "addresses.h"
 #include "blocks.h"
+#include "lookups.h"
 #include "sockets.h"
 
 #include <stdlib.h>
@@ -41,8 +42,6 @@ static void format(char text[TEXT_SIZE]) {
     }
 }
 
-static const char *name;
-
 static void on_addresses(uv_getaddrinfo_t *request, int status, struct addrinfo *list) {
     (void)request;
     done += status == 0;
@@ -57,16 +56,6 @@ static void look_up(size_t count) {
     run();
 }
 
-BENCH_WORKLOAD(lookup) {
-    name = "bench.test";
-    repeat(look_up, size, 10);
-}
-
-BENCH_WORKLOAD(lookup_localhost) {
-    name = "localhost";
-    repeat(look_up, size, 10);
-}
-
 static void on_name(uv_getnameinfo_t *request, int status, const char *host, const char *service) {
     (void)request, (void)service;
     done += status == 0 && *host;
@@ -74,7 +63,7 @@ static void on_name(uv_getnameinfo_t *request, int status, const char *host, con
 
 static void look_up_names(size_t count) {
     static uv_getnameinfo_t requests[MOST_AT_ONCE];
-    const struct sockaddr_in host = any_loopback_port();
+    const struct sockaddr_in host = loopback(0);
     for (size_t i = 0; i < count; i++) {
         uv_getnameinfo(uv_default_loop(), &requests[i], on_name, (const struct sockaddr *)&host, 0);
     }
@@ -122,7 +111,7 @@ static void on_connection(uv_stream_t *listener, int status) {
 }
 
 static void listen_and_close(size_t size) {
-    const struct sockaddr_in port = any_loopback_port();
+    const struct sockaddr_in port = loopback(0);
     uv_tcp_init(uv_default_loop(), &connections->tcp);
     uv_tcp_nodelay(&connections->tcp, 1);
     BENCH_CHECK(uv_tcp_bind(&connections->tcp, (const struct sockaddr *)&port, 0) == 0);

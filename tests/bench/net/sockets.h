@@ -2,6 +2,7 @@
 #ifndef SOCKETS_H
 #define SOCKETS_H
 
+#include "loopback.h"
 #include "rounds.h"
 
 #include <netinet/in.h>
@@ -45,10 +46,6 @@ static void send_through(size_t size);
 static void open_passage(void);
 static void pass_descriptor(size_t size);
 
-static inline struct sockaddr_in any_loopback_port(void) {
-    return (struct sockaddr_in){.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
-}
-
 static int open_target(void) {
     const int listener = socket(target.any.sa_family, SOCK_STREAM, 0);
     BENCH_CHECK(bind(listener, &target.any, target.size) == 0 && listen(listener, SOMAXCONN) == 0);
@@ -58,7 +55,6 @@ static int open_target(void) {
 
 /* Only connecting is timed. The listener resets each connection, which leaves no port waiting. */
 static void time_connections(int listener, size_t count) {
-    const struct linger at_once = {.l_onoff = 1};
     while (bench_round()) {
         done = 0;
         bench_start();
@@ -67,7 +63,7 @@ static void time_connections(int listener, size_t count) {
         BENCH_CHECK(done == count);
         for (size_t i = 0; i < count; i++) {
             const int fd = accept(listener, NULL, NULL);
-            BENCH_CHECK(setsockopt(fd, SOL_SOCKET, SO_LINGER, &at_once, sizeof at_once) == 0);
+            reset_on_close(fd);
             close(fd);
         }
         disconnect(count);
@@ -75,7 +71,7 @@ static void time_connections(int listener, size_t count) {
 }
 
 BENCH_WORKLOAD(connect) {
-    target.ipv4 = any_loopback_port();
+    target.ipv4 = loopback(0);
     target.size = sizeof target.ipv4;
     const int listener = open_target();
     snprintf(target.text, sizeof target.text, "127.0.0.1:%d", ntohs(target.ipv4.sin_port));

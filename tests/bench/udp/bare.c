@@ -19,7 +19,7 @@ static int open_server(const struct sockaddr_in *peer) {
                                               .msg_iov = &pieces[i],
                                               .msg_iovlen = 1};
     }
-    const struct sockaddr_in address = any_loopback_port();
+    const struct sockaddr_in address = loopback(0);
     server = socket(AF_INET, SOCK_DGRAM | SOCK_NONBLOCK, 0);
     BENCH_CHECK(server >= 0 &&
                 bind(server, (const struct sockaddr *)&address, sizeof address) == 0);

@@ -5,6 +5,7 @@
 #define ECHO_H
 
 #include "bench.h"
+#include "loopback.h"
 
 #include <netinet/in.h>
 #include <sys/socket.h>
@@ -21,13 +22,9 @@ static size_t echoes;
 
 static char payload[LARGEST_DATAGRAM];
 
-static inline struct sockaddr_in any_loopback_port(void) {
-    return (struct sockaddr_in){.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
-}
-
 /* Opens the server too. */
 static int open_client(bool server_connects) {
-    struct sockaddr_in address = any_loopback_port();
+    struct sockaddr_in address = loopback(0);
     socklen_t length = sizeof address;
     const int client = socket(AF_INET, SOCK_DGRAM, 0);
     BENCH_CHECK(bind(client, (struct sockaddr *)&address, length) == 0);

@@ -24,7 +24,7 @@ static void echo(uv_udp_t *handle, ssize_t size, const uv_buf_t *buffer,
 }
 
 static int open_server(const struct sockaddr_in *peer) {
-    const struct sockaddr_in address = any_loopback_port();
+    const struct sockaddr_in address = loopback(0);
     int fd = -1;
     BENCH_CHECK(uv_udp_init_ex(uv_default_loop(), &server, AF_INET | UV_UDP_RECVMMSG) == 0);
     BENCH_CHECK(uv_udp_bind(&server, (const struct sockaddr *)&address, 0) == 0);

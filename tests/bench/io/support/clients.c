@@ -1,5 +1,6 @@
 /* Many connections that send one request and expect one reply. */
 #include "clients.h"
+#include "loopback.h"
 
 #include <errno.h>
 #include <netinet/in.h>
@@ -119,9 +120,8 @@ static void echo(const struct client *client) {
 }
 
 static void accept_echoers(void) {
-    const struct linger linger = {.l_onoff = 1};
     for (int fd = 0; (fd = accept(plan.echo_listener, NULL, NULL)) >= 0;) {
-        BENCH_CHECK(setsockopt(fd, SOL_SOCKET, SO_LINGER, &linger, sizeof linger) == 0);
+        reset_on_close(fd);
         struct client *client = bench_allocate(1, sizeof *client);
         *client = (struct client){.fd = fd, .echoes = true};
         watch(fd, client);
@@ -151,9 +151,7 @@ static void exchange(size_t count) {
 
 void clients_open(const struct plan *wanted, int port) {
     plan = *wanted;
-    address = (struct sockaddr_in){.sin_family = AF_INET,
-                                   .sin_port = htons((uint16_t)port),
-                                   .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    address = loopback(port);
     set = epoll_create1(0);
     latencies = bench_allocate(MOST_SAMPLES, sizeof *latencies);
     clients = bench_allocate(plan.connections, sizeof *clients);

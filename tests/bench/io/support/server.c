@@ -1,5 +1,6 @@
 /* Runs a contender's server in a process of its own, and reads what it costs from outside. */
 #include "server.h"
+#include "loopback.h"
 
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -65,9 +66,7 @@ int64_t server_cpu_ns(const struct server *server) {
 
 int listener_open(int port) {
     const int on = 1;
-    const struct sockaddr_in address = {.sin_family = AF_INET,
-                                        .sin_port = htons((uint16_t)port),
-                                        .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    const struct sockaddr_in address = loopback(port);
     int listener = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     BENCH_CHECK(listener >= 0);
     BENCH_CHECK(setsockopt(listener, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on) == 0);
