@@ -11,8 +11,10 @@ string(COMPARE EQUAL "${PROJECT_SOURCE_DIR}" "${CMAKE_SOURCE_DIR}" loop_is_top_l
 
 option(LOOP_BUILD_EXAMPLES "Build the examples" ${loop_is_top_level})
 option(LOOP_BUILD_SHARED "Build the shared library beside the static one" ${loop_is_top_level})
+option(LOOP_BUILD_REFERENCE "Generate the reference, if Doxygen is installed" ${loop_is_top_level})
 option(LOOP_INSTALL "Add the rules for installing" ${loop_is_top_level})
 option(LOOP_UCONTEXT "Switch coroutine stacks with ucontext instead of assembly" OFF)
+option(LOOP_CHECK_INVARIANTS "Assert the library's invariants, as a Debug build always does" OFF)
 option(LOOP_WERROR "Treat compiler warnings as errors" OFF)
 
 if(loop_is_top_level)
@@ -33,6 +35,10 @@ endif()
 if(loop_is_top_level AND BUILD_TESTING)
     enable_testing()
     add_subdirectory(tests)
+endif()
+
+if(LOOP_BUILD_REFERENCE)
+    include(src/cmake/reference.cmake)
 endif()
 
 if(LOOP_INSTALL)

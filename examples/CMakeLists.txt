@@ -1,4 +1,5 @@
-# Builds each NAME.c as the program NAME. One named *_glib.c is built only where GLib is found.
+# Builds each NAME.c as the program NAME, and kv/*.c as kv. One named *_glib.c is built only where
+# GLib is found.
 
 if(NOT CMAKE_CROSSCOMPILING)
     find_package(PkgConfig QUIET)
@@ -32,6 +33,10 @@ foreach(source ${sources})
         loop_add_example("${source}")
     endif()
 endforeach()
+
+loop_glob_sources(kv_sources kv/*.c)
+loop_add_example(kv/kv.c)
+target_sources(example_kv PRIVATE ${kv_sources})
 
 set(LOOP_BUILD_CLIENTS ON CACHE STRING
     "Build examples/clients: OFF, ON for those whose libraries are found, or REQUIRED for all")

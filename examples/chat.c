@@ -22,33 +22,52 @@ struct guest {
 
 static struct guest room = {.previous = &room, .next = &room};
 
-/* Gives the length of the control character that the text begins with, in UTF-8, or 0. */
+/* Returns the length of the control character that the text begins with, in UTF-8, or 0. */
 static size_t control_length(const unsigned char *text, size_t size) {
     if ((text[0] < ' ' && text[0] != '\t') || text[0] == 0x7f) return 1;
     return size > 1 && text[0] == 0xc2 && text[1] >= 0x80 && text[1] < 0xa0 ? 2 : 0;
 }
 
 /* Control characters would let one guest drive another's terminal, so they become '?'. */
-static void write_printable(loop_t *loop, loop_id stream, const char *text, size_t size) {
-    size_t start = 0;
-    for (size_t end = 0; end < size; end++) {
-        size_t length = control_length((const unsigned char *)text + end, size - end);
-        if (length == 0) continue;
-        loop_write(loop, stream, text + start, end - start);
-        loop_write(loop, stream, "?", 1);
-        start = end + length;
+static size_t copy_printable(char *to, const char *text, size_t size) {
+    size_t copied = 0;
+    for (size_t i = 0; i < size; i++) {
+        size_t length = control_length((const unsigned char *)text + i, size - i);
+        to[copied++] = (char)(length > 0 ? '?' : text[i]);
+        if (length > 1) i++;
     }
-    loop_write(loop, stream, text + start, size - start);
+    return copied;
 }
 
-/* A guest whose write fails hears of it in on_input. */
+/* All the guests' streams share one copy of a line, and the last to finish with it frees it. */
+struct line {
+    size_t references;
+    char text[];
+};
+
+static void release_line(void *arg) {
+    struct line *line = arg;
+    if (--line->references == 0) free(line);
+}
+
+/* If a write fails, that guest's on_input gets the error. */
 static void say(loop_t *loop, const struct guest *speaker, const char *text, size_t size) {
+    const size_t room_for_name = sizeof speaker->name + sizeof ": ";
+    struct line *line = malloc(sizeof *line + room_for_name + size + 1);
+    if (!line) {
+        loop_printf(loop, speaker->stream, "That line could not be sent: out of memory.\n");
+        return;
+    }
+    size_t length = (size_t)snprintf(line->text, room_for_name, "%s: ", speaker->name);
+    length += copy_printable(line->text + length, text, size);
+    line->text[length++] = '\n';
+    line->references = 1;
     for (const struct guest *guest = room.next; guest != &room; guest = guest->next) {
         if (guest == speaker) continue;
-        loop_printf(loop, guest->stream, "%s: ", speaker->name);
-        write_printable(loop, guest->stream, text, size);
-        loop_write(loop, guest->stream, "\n", 1);
+        line->references++;
+        loop_write_ref(loop, guest->stream, line->text, length, release_line, line);
     }
+    release_line(line);
 }
 
 static size_t on_input(loop_t *loop, loop_id stream, const char *data, size_t size, int status,
@@ -76,6 +95,8 @@ static void welcome(loop_t *loop, loop_id stream, void *arg) {
     unsigned long *arrivals = arg;
     struct guest *guest = malloc(sizeof *guest);
     int result = guest ? loop_read_start(loop, stream, on_input, guest) : -ENOMEM;
+    /* What several guests say in one turn then reaches this one in a single system call. */
+    if (result == 0) result = loop_stream_batch_writes(loop, stream, true);
     if (result == 0) result = loop_on_end(loop, stream, leave);
     if (result < 0) {
         fprintf(stderr, "chat: cannot take a guest: %s\n", loop_strerror(result));

@@ -10,12 +10,15 @@
 
 static int64_t echo(loop_t *loop, loop_id client, void *arg) {
     (void)arg;
-    char buffer[16384];
-    for (;;) {
-        int64_t size = loop_await(loop, loop_read(loop, client, buffer, sizeof buffer));
-        if (size <= 0) return size;
-        loop_write(loop, client, buffer, (size_t)size); /* a failure shows in the next read */
+    int64_t size = 0;
+    while ((size = loop_await(loop, loop_wait_input(loop, client, 0))) > 0) {
+        const char *data = NULL;
+        size = loop_peek(loop, client, &data);
+        if (size < 0) break;
+        loop_write(loop, client, data, (size_t)size); /* a failure shows in the next wait */
+        loop_consume(loop, client, (size_t)size);
     }
+    return size;
 }
 
 static int64_t serve(loop_t *loop, void *address) {

@@ -1,26 +1,28 @@
-/* An HTTP server with keep-alive and pipelining, and a loop for each thread. Try `http :8080` and
- * `curl localhost:8080`. The replies to pipelined requests leave in one system call. */
+/* An HTTP server with keep-alive, pipelining, TLS and a loop on each processor. Try `http :8080`
+ * and `curl localhost:8080`, or `http fd:3` on an inherited socket. On SIGTERM it finishes the
+ * requests in flight and exits. For --tls, define HTTP_TLS and link OpenSSL. */
 #include "http.h"
 
-#include <loop/net.h>
+#include <loop/thread.h>
+#ifdef HTTP_TLS
+#include <loop/adapters/openssl.h>
+#endif
 
 #include <errno.h>
-#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
 
+#define SHUTDOWN_TIMEOUT (8 * LOOP_SEC)
 enum { MOST_THREADS = 256 };
 
-struct worker {
-    loop_t *loop;
-    pthread_t thread;
-    int result;
+struct settings {
+    const char *address;
+    loop_accept_fn *welcome;
+    void *context; /* for TLS */
 };
 
-/* Answers one request, and is called again if there are more. */
+/* Answers one request, and is called again if there are more. The replies leave together. */
 static size_t answer(loop_t *loop, loop_id client, const char *data, size_t size, int status,
                      void *arg) {
     (void)arg;
@@ -38,80 +40,61 @@ static size_t answer(loop_t *loop, loop_id client, const char *data, size_t size
     return request.size;
 }
 
+/* A failed handshake arrives as a negative id, which both calls pass on. */
 static void welcome(loop_t *loop, loop_id client, void *arg) {
-    int result = loop_read_start(loop, client, answer, arg);
-    if (result < 0) {
-        fprintf(stderr, "http: cannot take a client: %s\n", loop_strerror(result));
-        loop_cancel(loop, client);
-    }
+    if (loop_read_start(loop, client, answer, arg) < 0) loop_cancel(loop, client);
 }
 
-/* Makes a loop that listens, and writes the address that it was given in `name`. Every loop hears
- * a signal, so one stops them all. */
-static int64_t prepare(struct worker *worker, const char *address, bool shared,
-                       char name[LOOP_ADDRESS_SIZE]) {
-    loop_t *loop = worker->loop = loop_new(NULL);
-    if (!loop) return -errno;
-    loop_listen_options options = {.reuse_port = shared, .limits.idle_timeout = 60 * LOOP_SEC};
-    loop_id listener = loop_listen(loop, address, &options);
-    int64_t result = loop_accept_start(loop, listener, welcome, NULL);
+#ifdef HTTP_TLS
+static void shake_hands(loop_t *loop, loop_id client, void *context) {
+    const loop_tls_options options = {.close_on_failure = true};
+    loop_then(loop, loop_tls_accept(loop, client, context, &options), welcome, NULL);
+}
+#endif
+
+/* Each thread runs this, and a signal stops them all. */
+static int64_t serve(loop_t *loop, void *arg) {
+    const struct settings *settings = arg;
+    const loop_listen_options options = {.limits.idle_timeout = 60 * LOOP_SEC};
+    char name[LOOP_ADDRESS_SIZE];
+    loop_id listener = loop_await(loop, loop_listen_shared(loop, settings->address, &options));
+    int64_t result = loop_accept_start(loop, listener, settings->welcome, settings->context);
     if (result >= 0) result = loop_stop_on_signal(loop, SIGINT);
     if (result >= 0) result = loop_stop_on_signal(loop, SIGTERM);
-    return result < 0 ? result : loop_local_address(loop, listener, name, LOOP_ADDRESS_SIZE);
-}
-
-static void *work(void *arg) {
-    struct worker *worker = arg;
-    worker->result = loop_run(worker->loop);
-    if (worker->result < 0) kill(getpid(), SIGTERM);
-    return NULL;
-}
-
-/* The first worker runs on this thread. The rest listen where it does, even if it asked for port 0.
- */
-static int64_t serve(struct worker *workers, long count, const char *address) {
-    char name[LOOP_ADDRESS_SIZE];
-    int64_t result = prepare(&workers[0], address, count > 1, name);
-    for (long i = 1; i < count && result >= 0; i++) result = prepare(&workers[i], name, true, name);
-    if (result < 0) return result;
-
-    long started = 1;
-    while (started < count && result >= 0) {
-        result = -pthread_create(&workers[started].thread, NULL, work, &workers[started]);
-        if (result == 0) started++;
-    }
-    if (result >= 0) {
-        printf("listening on %s\n", name);
-        fflush(stdout);
-        work(&workers[0]);
-    } else {
-        kill(getpid(), SIGTERM);
-    }
-    for (long i = 0; i < started; i++) {
-        if (i > 0) pthread_join(workers[i].thread, NULL);
-        if (workers[i].result < 0) result = workers[i].result;
-    }
-    return result;
+    if (result >= 0) result = loop_local_address(loop, listener, name, sizeof name);
+    if (result >= 0 && loop_thread_index(loop) == 0) printf("listening on %s\n", name);
+    fflush(stdout);
+    if (result >= 0) result = loop_await(loop, loop_wait_stop(loop));
+    if (result < 0) return result == -ECANCELED ? 0 : result; /* stopped before it was ready */
+    return loop_await(loop, loop_listener_shutdown(loop, listener, SHUTDOWN_TIMEOUT));
 }
 
 int main(int argc, char **argv) {
-    if (argc != 2 && argc != 3) {
-        fputs("usage: http ADDRESS [THREADS]\n", stderr);
+    const int first = argc > 1 && strcmp(argv[1], "--tls") == 0 ? 4 : 1;
+    if (argc != first + 1 && argc != first + 2) {
+        fputs("usage: http [--tls CERT KEY] ADDRESS [THREADS]\n", stderr);
         return 2;
     }
-    char *end = NULL;
-    long count = strtol(argc == 3 ? argv[2] : "1", &end, 10);
-    if (*end || count < 1 || count > MOST_THREADS) {
-        fprintf(stderr, "http: THREADS is from 1 to %d, not \"%s\"\n", MOST_THREADS, argv[2]);
+    char *end = NULL, *threads = argv[first + 1];
+    const long count = threads ? strtol(threads, &end, 10) : 0; /* 0 is one for each processor */
+    if (threads && (*end || count < 1 || count > MOST_THREADS)) {
+        fprintf(stderr, "http: THREADS is from 1 to %d, not \"%s\"\n", MOST_THREADS, threads);
         return 2;
     }
-    if (count > 1 && strncmp(argv[1], "unix:", strlen("unix:")) == 0) {
-        fprintf(stderr, "http: %s: threads can share only a TCP port\n", argv[1]);
-        return 2;
+    struct settings settings = {argv[first], welcome, NULL};
+    const char *problem = "this program was built without OpenSSL";
+#ifdef HTTP_TLS
+    if (first > 1) settings.context = loop_tls_server_context(argv[2], argv[3], &problem);
+    if (first > 1) settings.welcome = shake_hands;
+#endif
+    if (first > 1 && !settings.context) {
+        fprintf(stderr, "http: --tls %s %s: %s\n", argv[2], argv[3], problem);
+        return 1;
     }
-    struct worker workers[MOST_THREADS] = {0};
-    int64_t result = serve(workers, count, argv[1]);
-    if (result < 0) fprintf(stderr, "http: %s: %s\n", argv[1], loop_strerror(result));
-    for (long i = 0; i < count; i++) loop_free(workers[i].loop);
+    const int64_t result = loop_main_threads(NULL, (unsigned)count, serve, &settings);
+    if (result < 0) fprintf(stderr, "http: %s: %s\n", settings.address, loop_strerror(result));
+#ifdef HTTP_TLS
+    SSL_CTX_free(settings.context);
+#endif
     return result < 0;
 }

@@ -6,6 +6,7 @@
 #include <loop/coroutine.h>
 #include <loop/inspect.h>
 #include <loop/pool.h>
+#include <loop/sync.h>
 
 #include <errno.h>
 #include <stdio.h>
@@ -13,7 +14,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { FRAMES = 9, ROWS = 4 };
+enum { FRAMES = 9, ROWS = 4, EDITS = 3 };
 
 static void check(int64_t result) {
     if (result >= 0) return;
@@ -35,7 +36,7 @@ static void update_total(loop_t *loop, void *arg) {
 }
 
 static void render_row(loop_t *loop, void *arg) {
-    block(LOOP_MS);
+    block(5 * LOOP_MS);
     check(loop_microtask(loop, update_total, arg));
 }
 
@@ -46,12 +47,22 @@ static void on_reply(loop_t *loop, int fd, unsigned events, void *arg) {
     close(fd);
 }
 
-/* Closing the pipe's other end makes on_reply's readable. */
+static void hide_tooltip(loop_t *loop, void *arg) {
+    (void)loop, (void)arg;
+    block(500 * LOOP_US);
+}
+
+/* This makes one of everything ready at once, so the steps after it show each rule of ordering:
+ * microtasks, then tasks with a frame between two of them, then I/O, and then timers by deadline.
+ * Closing the pipe's other end makes on_reply's end readable. */
 static void on_click(loop_t *loop, void *other_end) {
+    const loop_ns now = loop_clock(loop);
+    check(loop_label(loop, loop_at(loop, now + LOOP_US, hide_tooltip, NULL), "hide the hint"));
+    check(loop_at(loop, now, hide_tooltip, NULL));
+    close(*(int *)other_end);
     for (int i = 0; i < ROWS; i++) check(loop_task(loop, render_row, NULL));
     check(loop_microtask(loop, update_total, NULL));
     check(loop_microtask(loop, update_total, NULL));
-    close(*(int *)other_end);
     block(2 * LOOP_MS);
 }
 
@@ -80,11 +91,19 @@ static int64_t load_avatar(loop_t *loop, void *arg) {
     return result < 0 ? result : loop_await(loop, loop_job(loop, resize_image, arg));
 }
 
-static int64_t autosave(loop_t *loop, void *arg) {
-    (void)arg;
+static int64_t edit(loop_t *loop, void *edits) {
     int64_t result = 0;
-    for (int i = 0; i < 3 && result == 0; i++) {
-        result = loop_await(loop, loop_sleep(loop, 45 * LOOP_MS));
+    for (int i = 0; i < EDITS && result >= 0; i++) {
+        result = loop_await(loop, loop_sleep(loop, 55 * LOOP_MS));
+        if (result >= 0) result = loop_await(loop, loop_channel_send(loop, *(loop_id *)edits, &i));
+    }
+    return result;
+}
+
+static int64_t autosave(loop_t *loop, void *edits) {
+    int64_t result = 0;
+    for (int i = 0, number = 0; i < EDITS && result >= 0; i++) {
+        result = loop_await(loop, loop_channel_receive(loop, *(loop_id *)edits, &number));
         block(1500 * LOOP_US);
     }
     return result;
@@ -101,10 +120,12 @@ static void label_functions(loop_t *loop) {
     check(LOOP_LABEL_FUNCTION(loop, render_row));
     check(LOOP_LABEL_FUNCTION(loop, on_reply));
     check(LOOP_LABEL_FUNCTION(loop, on_click));
+    check(LOOP_LABEL_FUNCTION(loop, hide_tooltip));
     check(LOOP_LABEL_FUNCTION(loop, draw));
     check(LOOP_LABEL_FUNCTION(loop, parse_on_the_loop));
     check(LOOP_LABEL_FUNCTION(loop, resize_image));
     check(LOOP_LABEL_FUNCTION(loop, load_avatar));
+    check(LOOP_LABEL_FUNCTION(loop, edit));
     check(LOOP_LABEL_FUNCTION(loop, autosave));
     check(LOOP_LABEL_FUNCTION(loop, show_avatar));
 }
@@ -126,7 +147,10 @@ int main(int argc, char **argv) {
     check(loop_after(loop, 25 * LOOP_MS, on_click, &ends[1]));
     check(loop_after(loop, 80 * LOOP_MS, parse_on_the_loop, NULL));
     check(loop_then(loop, loop_spawn(loop, load_avatar, NULL), show_avatar, NULL));
-    check(loop_detach(loop, loop_spawn(loop, autosave, NULL)));
+    loop_id edits = loop_channel_new(loop, 1, sizeof(int));
+    check(loop_label(loop, edits, "edits"));
+    check(loop_detach(loop, loop_spawn(loop, edit, &edits)));
+    check(loop_detach(loop, loop_spawn(loop, autosave, &edits)));
     check(loop_run(loop));
 
     const int saved = loop_trace_save(loop, argv[1]);

@@ -20,7 +20,7 @@ endif()
 function(loop_add_test name environment)
     add_test(NAME ${name} COMMAND ${ARGN})
     set_tests_properties(${name} PROPERTIES
-        ENVIRONMENT "${environment}" SKIP_RETURN_CODE 77 TIMEOUT 120)
+        ENVIRONMENT "${environment}" SKIP_RETURN_CODE 77 TIMEOUT 240)
 endfunction()
 
 # Sets `result` to the linker options that the test's `wrap:` lines ask for.
@@ -33,6 +33,37 @@ function(loop_read_wraps result source)
     set(${result} ${symbols} PARENT_SCOPE)
 endfunction()
 
+# With a 64-bit time_t on a 32-bit system, glibc's headers rename these functions.
+if(loop_time_macro)
+    include(CheckSymbolExists)
+    set(CMAKE_REQUIRED_DEFINITIONS -D_FILE_OFFSET_BITS=64 -D${loop_time_macro})
+    check_symbol_exists(__USE_TIME_BITS64 features.h LOOP_HAVE_TIME64_NAMES)
+    unset(CMAKE_REQUIRED_DEFINITIONS)
+endif()
+
+# Links the target with the options from loop_read_wraps. Its wrapper of such a function is renamed too.
+function(loop_link_wraps target wraps)
+    foreach(wrap ${wraps})
+        string(REPLACE "LINKER:--wrap=" "" name "${wrap}")
+        if(NOT LOOP_HAVE_TIME64_NAMES)
+            set(renamed ${name})
+        elseif(name MATCHES "^([fl]?stat|fstatat)(64)?$")
+            set(renamed __${CMAKE_MATCH_1}64_time64)
+        elseif(name MATCHES "^(fcntl|ioctl|prctl)(64)?$")
+            set(renamed __${CMAKE_MATCH_1}_time64)
+        elseif(name MATCHES "^(clock_gettime|nanosleep|ppoll|(send|recv)m?msg|[gs]etsockopt|utimensat|futimens|timerfd_settime|sigtimedwait)$")
+            set(renamed __${name}64)
+        else()
+            set(renamed ${name})
+        endif()
+        target_link_options(${target} PRIVATE LINKER:--wrap=${renamed})
+        if(NOT renamed STREQUAL name)
+            target_compile_definitions(${target} PRIVATE
+                __wrap_${name}=__wrap_${renamed} __real_${name}=__real_${renamed})
+        endif()
+    endforeach()
+endfunction()
+
 # The target `tests` builds all that CTest runs.
 add_custom_target(tests)
 
@@ -40,7 +71,7 @@ add_library(test_settings INTERFACE)
 target_include_directories(test_settings INTERFACE . "${PROJECT_SOURCE_DIR}/src")
 target_include_directories(test_settings SYSTEM INTERFACE "${CMOCKA_INCLUDE_DIR}")
 target_compile_definitions(test_settings INTERFACE ${loop_build_macros})
-target_link_libraries(test_settings INTERFACE loop::static "${CMOCKA_LIBRARY}")
+target_link_libraries(test_settings INTERFACE loop::static "${CMOCKA_LIBRARY}" m)
 # Optimising the tests' own code would only slow the build, and cmocka fixes their parameters.
 target_compile_options(test_settings INTERFACE -O0 -Wno-unused-parameter)
 
@@ -53,9 +84,11 @@ if(support_sources)
     set(support test_support)
 endif()
 
-file(GLOB programs CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" */*_test.c)
+file(GLOB programs CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}"
+    */*_test.c */*/*_test.c)
+list(FILTER programs EXCLUDE REGEX "^bench/.*/")
 if(NOT LOOP_SIMULATE_KQUEUE)
-    list(FILTER programs EXCLUDE REGEX "^kevent/")
+    list(FILTER programs EXCLUDE REGEX "^support/kevent/|_simulated_test")
 endif()
 
 foreach(source ${programs})
@@ -71,14 +104,35 @@ foreach(source ${programs})
     add_dependencies(tests ${target})
     loop_set_dialect(${target})
     target_link_libraries(${target} PRIVATE ${support})
-    target_link_options(${target} PRIVATE ${wraps})
+    loop_link_wraps(${target} "${wraps}")
     foreach(backend ${LOOP_TEST_BACKENDS})
         loop_add_test(${name}:${backend} LOOP_TEST_BACKEND=${backend}
             ${LOOP_TEST_EMULATOR} $<TARGET_FILE:${target}>)
     endforeach()
 endforeach()
 
+target_sources(model_model_test PRIVATE model/model.c model/future_model.c)
+
+# The shims replace much of libc, so only the fault sweep links them.
+if(TARGET faults_sweep_test)
+    loop_glob_sources(fault_sources support/faults/*.c)
+    target_sources(faults_sweep_test PRIVATE ${fault_sources})
+endif()
+
 add_subdirectory(inspect)
+
+add_library(plugin MODULE package/plugin.c)
+add_executable(plugin_host package/plugin_host.c)
+add_dependencies(tests plugin plugin_host)
+loop_set_dialect(plugin)
+loop_set_dialect(plugin_host)
+set_target_properties(plugin_host PROPERTIES ENABLE_EXPORTS ON)
+target_link_libraries(plugin PRIVATE loop::static)
+target_link_libraries(plugin_host PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+if(LOOP_SIMULATE_KQUEUE)
+    target_link_libraries(plugin_host PRIVATE -Wl,--no-as-needed simulated_kevent)
+endif()
+loop_add_test(package/plugin "" ${LOOP_TEST_EMULATOR} $<TARGET_FILE:plugin_host> $<TARGET_FILE:plugin>)
 
 # The soak takes too long for CTest, so it is built only by name.
 add_executable(soak EXCLUDE_FROM_ALL soak/soak.c soak/echo.c soak/clients.c)

@@ -13,7 +13,15 @@ endfunction()
 loop_add_client(fetch libcurl)
 loop_add_client(redis hiredis>=0.14)
 loop_add_client(dns libcares>=1.16)
-loop_add_client(tls openssl>=1.1.1)
+
+if(PKG_CONFIG_FOUND)
+    pkg_check_modules(OPENSSL QUIET IMPORTED_TARGET GLOBAL openssl>=1.1.1)
+endif()
+if(OPENSSL_FOUND)
+    loop_add_example(tls.c PkgConfig::OPENSSL)
+    target_compile_definitions(example_http PRIVATE HTTP_TLS)
+    target_link_libraries(example_http PRIVATE PkgConfig::OPENSSL)
+endif()
 
 # Later versions of c-ares deprecate calls that earlier ones have no other name for.
 if(TARGET example_dns)

@@ -1,7 +1,6 @@
 /* C++20 coroutines and lambdas: a client and a server talk over loopback, and a slow job is cut
  * short. */
-#include "loop.hpp"
-
+#include <loop/adapters/cpp.hpp>
 #include <loop/net.h>
 
 #include <array>

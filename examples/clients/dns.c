@@ -1,7 +1,6 @@
 /* Asks a DNS server for the addresses of names, with c-ares and no threads.
  * Try `dns 127.0.0.1:53 example.org example.net`. */
-#include "ares_loop.h"
-
+#include <loop/adapters/ares.h>
 #include <loop/net.h>
 
 #include <netdb.h>
@@ -11,7 +10,7 @@
 enum { WINDOW = 32 };
 
 struct batch {
-    struct ares_loop ares;
+    loop_ares ares;
     char **next_name;
     bool failed;
 };
@@ -64,7 +63,7 @@ static void ask_all(loop_t *loop, struct batch *batch, const char *server) {
     struct ares_options options = {.timeout = 500, .tries = 3, .lookups = "b"};
     int mask = ARES_OPT_TIMEOUTMS | ARES_OPT_TRIES | ARES_OPT_LOOKUPS | ARES_OPT_DOMAINS |
                ARES_OPT_SERVERS;
-    int status = ares_loop_init(&batch->ares, loop, options, mask);
+    int status = loop_ares_init(&batch->ares, loop, options, mask);
     if (status != ARES_SUCCESS) {
         complain(batch, "cannot start", ares_strerror(status));
         return;
@@ -78,7 +77,7 @@ static void ask_all(loop_t *loop, struct batch *batch, const char *server) {
     }
     int result = loop_run(loop);
     if (result < 0) complain(batch, "cannot run", loop_strerror(result));
-    ares_loop_destroy(&batch->ares);
+    loop_ares_destroy(&batch->ares);
 }
 
 int main(int argc, char **argv) {

@@ -1,14 +1,13 @@
 /* Fetches URLs with libcurl, all at once, and prints each one's status and size as it ends.
  * Try `fetch http://localhost:8080/{1..1000}`. */
-#include "curl_loop.h"
-
+#include <loop/adapters/curl.h>
 #include <loop/coroutine.h>
 
 #include <signal.h>
 #include <stdio.h>
 
 struct batch {
-    struct curl_loop curl;
+    loop_curl curl;
     char **next_url;
     int failures;
 };
@@ -25,13 +24,13 @@ static int64_t fetch(loop_t *loop, void *arg) {
     uint64_t size = 0;
     long status = 0;
 
-    struct curl_transfer transfer = {.curl = &batch->curl, .easy = curl_easy_init()};
+    loop_curl_transfer transfer = {.curl = &batch->curl, .easy = curl_easy_init()};
     int64_t result = -ENOMEM;
     if (transfer.easy) {
         curl_easy_setopt(transfer.easy, CURLOPT_URL, url);
         curl_easy_setopt(transfer.easy, CURLOPT_WRITEFUNCTION, count_bytes);
         curl_easy_setopt(transfer.easy, CURLOPT_WRITEDATA, &size);
-        result = loop_await(loop, loop_timeout(loop, curl_loop_perform(&transfer), 60 * LOOP_SEC));
+        result = loop_await(loop, loop_timeout(loop, loop_curl_perform(&transfer), 60 * LOOP_SEC));
         curl_easy_getinfo(transfer.easy, CURLINFO_RESPONSE_CODE, &status);
         curl_easy_cleanup(transfer.easy);
     }
@@ -50,7 +49,7 @@ static int64_t fetch_all(loop_t *loop, void *arg) {
     struct batch *batch = arg;
     CURLM *multi = curl_multi_init();
     if (!multi) return -ENOMEM;
-    curl_loop_attach(&batch->curl, loop, multi);
+    loop_curl_attach(&batch->curl, loop, multi);
 
     loop_id group = loop_group_new(loop);
     int64_t result = loop_stop_on_signal(loop, SIGINT);

@@ -2,8 +2,7 @@
  * Try `echo PING | redis 127.0.0.1 6379`, or `echo SUBSCRIBE news` to listen until interrupted.
  *
  * Commands are pipelined: up to WINDOW are on their way before the first reply is back. */
-#include "hiredis_loop.h"
-
+#include <loop/adapters/hiredis.h>
 #include <loop/stream.h>
 
 #include <errno.h>
@@ -17,7 +16,7 @@
 enum { WINDOW = 1000, MOST_WORDS = 256 };
 
 struct client {
-    struct hiredis_loop redis;
+    loop_hiredis redis;
     loop_id input;
     int unanswered;
     bool input_ended, failed;
@@ -125,7 +124,7 @@ static void flush(loop_t *loop, void *arg) {
 }
 
 static int64_t converse(loop_t *loop, struct client *client, redisAsyncContext *context) {
-    int64_t result = hiredis_loop_attach(&client->redis, loop, context);
+    int64_t result = loop_hiredis_attach(&client->redis, loop, context);
     if (result < 0) {
         redisAsyncFree(context);
         return result;

@@ -8,41 +8,47 @@
 extern "C" {
 #endif
 
+/* The body of a coroutine. What it returns is the result of its future. */
 typedef int64_t loop_coroutine_fn(loop_t *loop, void *arg);
 
-/* Makes a loop, runs start as a coroutine until it returns, frees the loop, and gives the result.
- * Here loop_stop interrupts start. Gives -EDEADLK if the work runs out while start still waits. */
+/* Makes a loop, runs `start` as a coroutine until it returns, and frees the loop. In this loop,
+ * loop_stop interrupts `start`. Returns the result of `start`. Fails with -EDEADLK if `start` is
+ * waiting and nothing keeps the loop alive, and with the negated errno of loop_new. */
 LOOP_API int64_t loop_main(const loop_options *options, loop_coroutine_fn *start, void *arg);
 
-/* Starts fn as a task, and gives a future for what it returns. Unless the future's id is negative
- * (-ENOMEM if there is no stack), fn always runs, so it can own arg.
+/* Starts fn as a task, and returns a future for its result. Unless the future's id is negative
+ * (-ENOMEM if there is no stack), fn always runs, so it can own arg. To return an object or a
+ * descriptor, use loop_owned.
  *
- * Interrupting a coroutine interrupts what it awaits, now and at every later await, and each such
- * await still waits for its operation to end. An operation that it starts afterwards and that might
- * complete at once, such as a read, gives -ECANCELED without beginning. One that goes on to start
- * and await a thousand more is never resumed: the error handler is told -LOOP_EDROPPED, and its
- * future gives -ECANCELED. */
+ * Interrupting a coroutine interrupts what it awaits, now and at every later await. Each such await
+ * still waits for its operation to end. An operation that the coroutine starts afterwards and that
+ * might complete at once, such as a read, fails with -ECANCELED without starting.
+ *
+ * If an interrupted coroutine starts and awaits 10,000 more operations, the error handler is called
+ * once with -LOOP_EIGNORED, and the coroutine continues. Only loop_free abandons one, after 100,000
+ * more: the error handler is then called with -LOOP_EDROPPED. */
 LOOP_FUTURE_API loop_future loop_spawn(loop_t *loop, loop_coroutine_fn *fn, void *arg);
 
-/* Takes the future and gives its result. If it has none yet, the coroutine sleeps, and resumes as a
- * task. Gives -EPERM outside a coroutine of this loop, and -EDEADLK for a future that is waiting
- * for this coroutine through a few awaits, chains or timeouts; in both cases it is not taken. */
+/* Takes the future and returns its result. If it has none yet, the coroutine is suspended, and
+ * resumes as a task. Fails with -LOOP_ENOTCOROUTINE outside a coroutine of this loop. Fails with
+ * -EDEADLK if the future is waiting for this coroutine through a few awaits, chains or timeouts. In
+ * both cases the future is not taken. */
 LOOP_API int64_t loop_await(loop_t *loop, loop_future future);
 
-/* Calls fn, in this coroutine, with interrupts held back until it returns, and gives its result. It
- * is for clean-up that has to await. It gives no shelter from loop_free. Outside a coroutine it
- * gives -EPERM. */
+/* Calls fn in this coroutine, and holds interrupts back until it returns. Use it for clean-up that
+ * has to await. It does not hold back loop_free. Returns the result of fn. Fails with
+ * -LOOP_ENOTCOROUTINE outside a coroutine of this loop. */
 LOOP_API int64_t loop_shield(loop_t *loop, loop_coroutine_fn *fn, void *arg);
 
-/* Sets the size of the stacks of coroutines spawned from now on, from 16 KB to 1 GB; 0 means the
- * default, 256 KB. Only the part that is used takes memory. Running off the end is a fault on a
- * guard, not a silent overwrite. */
+/* Sets the stack size of the coroutines that are spawned from now on. 0 means the default, 256 KB.
+ * Only the part of a stack that is used takes memory. Overflowing a stack is a fault on its guard,
+ * not a silent overwrite. Fails with -EINVAL unless the size is from 16 KB to 1 GB. */
 LOOP_API int loop_set_stack_size(loop_t *loop, size_t size);
 
 /* ---- Groups: any number of coroutines, or other futures, with one owner ---- */
 
-/* Makes a group. loop_cancel interrupts its members and ends it without waiting for them. Here
- * and in a join, an interrupt reaches 1,024 members at once, and the rest by tasks. */
+/* Makes a group, and returns its id. loop_cancel interrupts the members, and ends the group without
+ * waiting for them. */
 LOOP_API loop_id loop_group_new(loop_t *loop);
 
 /* Takes a future into the group, as loop_detach does: a failure goes to the error handler, and does
@@ -52,9 +58,9 @@ LOOP_API int loop_group_add(loop_t *loop, loop_id group, loop_future future);
 /* Spawns a coroutine in the group. If this call fails, fn does not run. */
 LOOP_API int loop_group_spawn(loop_t *loop, loop_id group, loop_coroutine_fn *fn, void *arg);
 
-/* Gives 0 once the group has no members, and ends the group. Until then more can be added.
- * Interrupting it interrupts every member, present and to come, and it then gives -ECANCELED when
- * they have ended. A second call is -EBUSY. */
+/* Settles with 0 once the group has no members, and ends the group. Until then, more members can be
+ * added. Interrupting it interrupts every member, including later ones, and it settles with
+ * -ECANCELED when they have ended. Fails with -EBUSY if the group is being joined already. */
 LOOP_FUTURE_API loop_future loop_group_join(loop_t *loop, loop_id group);
 
 #ifdef __cplusplus

@@ -1,6 +1,8 @@
 /* Chooses a backend by name. */
 #include "backend/backend.h"
 
+#include "backend/silent_pipes.h"
+
 #include <errno.h>
 #include <string.h>
 
@@ -27,9 +29,14 @@ int loop__backend_open(struct loop__backend **opened, const char *name,
     backend->ops = *choice;
     backend->allocator = allocator;
 
-    const int result = backend->ops->open(backend);
+    int result = backend->ops->open(backend);
     if (result < 0) {
         loop__deallocate(allocator, backend);
+        return result;
+    }
+    result = loop__report_silent_pipes(backend);
+    if (result < 0) {
+        loop__backend_close(backend, false);
         return result;
     }
     *opened = backend;

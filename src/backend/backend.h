@@ -6,13 +6,8 @@
 
 struct loop__backend;
 
-/* Further bits of an interest, which a backend is free to ignore. */
-enum {
-    LOOP__ONCE = 16,  /* it need not be reported again until it is next set */
-    LOOP__SPENT = 32, /* in `before`: it was set with LOOP__ONCE, and has been reported */
-};
-
-/* One descriptor's place in the kernel's set. The masks hold LOOP_READ and LOOP_WRITE. */
+/* One descriptor's place in the kernel's set. The masks hold the bits that a watcher can ask for.
+ */
 struct loop__interest {
     int fd;
     uint32_t generation; /* comes back with each of its events */
@@ -23,10 +18,13 @@ struct loop__interest {
 /* Takes one event. A descriptor may be reported more than once in a wait. */
 typedef void loop__event_fn(void *context, int fd, uint32_t generation, unsigned events);
 
-/* Each call that can fail gives -errno, and then has changed nothing. */
+/* Each call that can fail returns -errno, and then has changed nothing. */
 struct loop__backend_ops {
     const char *name;
     size_t size; /* of the struct that begins with a loop__backend; it starts zeroed */
+
+    /* The event bits that it can wait for, besides LOOP_READ and LOOP_WRITE. */
+    unsigned rare_events;
 
     /* How much the kernel usually adds to a short timeout. */
     loop_ns slack;
@@ -36,7 +34,7 @@ struct loop__backend_ops {
     /* `inherited` says that this is a forked child, which must leave the parent's set alone. */
     void (*close)(struct loop__backend *backend, bool inherited);
 
-    /* Tells the kernel even if the masks are equal, since the number may name a new file. Gives
+    /* Tells the kernel even if the masks are equal, since the number may name a new file. Returns
      * -EPERM for a file that cannot be waited for and so is always ready. Taking a descriptor
      * out always succeeds, even if the backend has since been given that number for its own use. */
     int (*set)(struct loop__backend *backend, struct loop__interest interest);
@@ -46,7 +44,7 @@ struct loop__backend_ops {
     int (*clear)(struct loop__backend *backend);
 
     /* Waits until something is ready or the timeout has passed, and reports every descriptor that
-     * is ready. It needs no memory. Gives 0 if the time ran out, 1 if a descriptor or a wake-up
+     * is ready. It needs no memory. Returns 0 if the time ran out, 1 if a descriptor or a wake-up
      * ended the wait, and -EINTR if a signal did. */
     int (*wait)(struct loop__backend *backend, loop_ns timeout, loop__event_fn *report,
                 void *context);
@@ -57,7 +55,7 @@ struct loop__backend_ops {
     /* Ends the current or the next wait. Safe on any thread and in a signal handler. */
     int (*wake)(struct loop__backend *backend);
 
-    /* Gives the descriptor for a host to wait on, the same each time. NULL if there is none. */
+    /* Returns the descriptor for a host to wait on, the same each time. NULL if there is none. */
     int (*open_host)(struct loop__backend *backend);
 
     /* Makes the host's descriptor readable no sooner than delay from now, or for LOOP_FOREVER not

@@ -4,18 +4,14 @@
 #include "base/clock.h"
 #include "base/compiler.h"
 #include "base/descriptor.h"
+#include "base/syscall_linux.h"
 
 #include <errno.h>
 #include <poll.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
-#include <sys/syscall.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
-
-#ifndef SYS_epoll_pwait2
-#define SYS_epoll_pwait2 (SYS_pidfd_open + 7) /* calls since 5.1 are in one order everywhere */
-#endif
 
 /* No descriptor's key has all bits set. */
 #define WAKE_KEY UINT64_MAX
@@ -78,26 +74,24 @@ static void epoll_close(struct loop__backend *backend, bool inherited) {
 static int epoll_set(struct loop__backend *backend, struct loop__interest interest) {
     struct epoll_backend *self = self_of(backend);
     if (!interest.after) {
-        /* One that is spent reports nothing, so it is left for the next wait on it to arm again. */
-        if (interest.fd != self->wake && !(interest.before & LOOP__SPENT))
-            control(self->set, EPOLL_CTL_DEL, interest.fd, 0, 0);
+        if (interest.fd != self->wake) control(self->set, EPOLL_CTL_DEL, interest.fd, 0, 0);
         self->members--;
         return 0;
     }
     if (interest.fd == self->wake) return -EBADF;
 
-    struct epoll_event *events = loop__grow(backend->allocator, self->events, &self->capacity,
-                                            self->members + 2, sizeof *events);
+    struct epoll_event *events = loop__grow_untouched(
+        backend->allocator, self->events, &self->capacity, self->members + 2, sizeof *events);
     if (!events) return -ENOMEM;
     self->events = events;
 
     const uint32_t mask = (interest.after & LOOP_READ ? EPOLLIN : 0U) |
                           (interest.after & LOOP_WRITE ? EPOLLOUT : 0U) |
-                          (interest.after & LOOP__ONCE ? (uint32_t)EPOLLONESHOT : 0U);
+                          (interest.after & LOOP_HALF_CLOSED ? EPOLLRDHUP : 0U) |
+                          (interest.after & LOOP_PRIORITY ? EPOLLPRI : 0U);
     const uint64_t key = (uint64_t)interest.generation << 32 | (uint32_t)interest.fd;
-    const bool may_be_there = interest.before || interest.after & LOOP__ONCE;
     int result =
-        control(self->set, may_be_there ? EPOLL_CTL_MOD : EPOLL_CTL_ADD, interest.fd, mask, key);
+        control(self->set, interest.before ? EPOLL_CTL_MOD : EPOLL_CTL_ADD, interest.fd, mask, key);
 
     /* The number now names another file, or names again one that never left the set. */
     if (result == -ENOENT || result == -EEXIST) {
@@ -150,6 +144,7 @@ static int wait_precisely(struct epoll_backend *self, struct epoll_event *events
 static unsigned translate(uint32_t events) {
     if (LOOP__LIKELY(events == EPOLLIN)) return LOOP_READ;
     return (events & EPOLLIN ? LOOP_READ : 0) | (events & EPOLLOUT ? LOOP_WRITE : 0) |
+           (events & EPOLLRDHUP ? LOOP_HALF_CLOSED : 0) | (events & EPOLLPRI ? LOOP_PRIORITY : 0) |
            (events & EPOLLHUP ? LOOP_HANGUP : 0) | (events & EPOLLERR ? LOOP_ERROR : 0);
 }
 
@@ -206,6 +201,7 @@ static int epoll_arm_host(struct loop__backend *backend, loop_ns delay) {
 const struct loop__backend_ops loop__epoll = {
     .name = "epoll",
     .size = sizeof(struct epoll_backend),
+    .rare_events = LOOP_HALF_CLOSED | LOOP_PRIORITY,
     .slack = 50 * LOOP_US, /* see PR_SET_TIMERSLACK */
     .open = epoll_open,
     .close = epoll_close,

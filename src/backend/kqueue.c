@@ -3,7 +3,7 @@
 #include "backend/wake_pipe.h"
 #include "base/clock.h"
 #include "base/descriptor.h"
-#include "base/queue_bsd.h"
+#include "base/kqueue_bsd.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -79,7 +79,8 @@ static struct kevent change_of(int ident, short filter, unsigned short action, u
 
 /* Makes one or two changes, whose receipts keep pending events in the queue. A deletion may fail
  * harmlessly: closing a descriptor, or a timer's expiry, has done it already. */
-static int apply(const struct kqueue_backend *self, const struct kevent *changes, int count) {
+static int apply(const struct kqueue_backend *self, const struct kevent *changes,
+                 loop__kevent_count count) {
     struct kevent receipts[2];
     const int received = kevent(self->queue, changes, count, receipts, count, NULL);
     if (received < 0) return errno == EINTR ? 0 : -errno;
@@ -93,7 +94,7 @@ static int apply(const struct kqueue_backend *self, const struct kevent *changes
 static int change_filters(const struct kqueue_backend *self, struct loop__interest interest,
                           unsigned chosen) {
     struct kevent changes[2];
-    int count = 0;
+    loop__kevent_count count = 0;
     for (unsigned bit = LOOP_READ; bit <= LOOP_WRITE; bit <<= 1) {
         if (!(chosen & bit)) continue;
         changes[count++] =
@@ -210,7 +211,9 @@ static int admit(struct kqueue_backend *self, struct loop__interest interest) {
 
     const int result = register_interest(self, interest);
     if (result == 0) drop_stand_in(self, interest.fd);
-    if (result == -EPIPE) return register_broken_pipe(self, interest);
+    /* For a pipe that has no reader, FreeBSD returns EPIPE and NetBSD returns EBADF. */
+    if (result == -EPIPE || (result == -EBADF && S_ISFIFO(status.st_mode)))
+        return register_broken_pipe(self, interest);
 
     /* The systems have several ways to say that a device, such as /dev/null, has no filters. */
     if (result == -EINVAL || result == -ENODEV || result == -ENXIO || result == -EOPNOTSUPP) {
@@ -267,9 +270,9 @@ static int kqueue_await(struct loop__backend *backend, loop_ns timeout, loop__ev
     struct kqueue_backend *self = self_of(backend);
     struct kevent *events = self->events ? self->events : self->own_events;
     const struct timespec time = loop__timespec(loop__earlier(timeout, LONGEST_WAIT));
-    const int count =
-        kevent(self->queue, NULL, 0, events, self->events ? (int)self->capacity : OWN_FILTERS,
-               timeout < LOOP_FOREVER ? &time : NULL);
+    const int count = kevent(self->queue, NULL, 0, events,
+                             self->events ? (loop__kevent_count)self->capacity : OWN_FILTERS,
+                             timeout < LOOP_FOREVER ? &time : NULL);
     if (count < 0) return -errno;
 
     int result = 0;

@@ -8,6 +8,11 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
+#include <sys/stat.h>
+
+#ifndef POLLRDHUP /* Linux and FreeBSD have it */
+#define POLLRDHUP 0
+#endif
 
 struct place {
     uint32_t index; /* in `polled`, while the descriptor is there */
@@ -84,8 +89,11 @@ static int poll_set(struct loop__backend *backend, struct loop__interest interes
 
     struct place *place = &self->places[interest.fd];
     place->generation = interest.generation;
-    self->polled[place->index].events = (short)((interest.after & LOOP_READ ? POLLIN : 0) |
-                                                (interest.after & LOOP_WRITE ? POLLOUT : 0));
+    self->polled[place->index].events =
+        (short)((interest.after & LOOP_READ ? POLLIN : 0) |
+                (interest.after & LOOP_WRITE ? POLLOUT : 0) |
+                (interest.after & LOOP_HALF_CLOSED ? POLLRDHUP : 0) |
+                (interest.after & LOOP_PRIORITY ? POLLPRI : 0));
     return 0;
 }
 
@@ -96,7 +104,24 @@ static int milliseconds(loop_ns timeout) {
 
 static unsigned translate(short events) {
     return (events & POLLIN ? LOOP_READ : 0) | (events & POLLOUT ? LOOP_WRITE : 0) |
+           (events & POLLRDHUP ? LOOP_HALF_CLOSED : 0) | (events & POLLPRI ? LOOP_PRIORITY : 0) |
            (events & POLLHUP ? LOOP_HANGUP : 0) | (events & (POLLERR | POLLNVAL) ? LOOP_ERROR : 0);
+}
+
+/* macOS reports a hang-up, and no room to write, once a socket's peer has shut down its writing
+ * side. Asking about writing alone tells the two apart. */
+static short true_events(const struct pollfd *polled) {
+#ifdef LOOP_HAVE_KQUEUE
+    struct stat status;
+    if (polled->revents & POLLHUP && polled->events & POLLIN && fstat(polled->fd, &status) == 0 &&
+        S_ISSOCK(status.st_mode)) {
+        struct pollfd writing = {.fd = polled->fd, .events = POLLOUT};
+        if (poll(&writing, 1, 0) >= 0 && !(writing.revents & POLLHUP)) {
+            return (short)((polled->revents & ~POLLHUP) | (writing.revents & polled->events));
+        }
+    }
+#endif
+    return polled->revents;
 }
 
 static int poll_await(struct loop__backend *backend, loop_ns timeout, loop__event_fn *report,
@@ -118,7 +143,7 @@ static int poll_await(struct loop__backend *backend, loop_ns timeout, loop__even
             loop__wake_pipe_drain(&self->wake);
         } else {
             report(context, polled->fd, self->places[polled->fd].generation,
-                   translate(polled->revents));
+                   translate(true_events(polled)));
         }
     }
     return count > 0;
@@ -137,6 +162,7 @@ static int poll_wake(struct loop__backend *backend) {
 const struct loop__backend_ops loop__poll = {
     .name = "poll",
     .size = sizeof(struct poll_backend),
+    .rare_events = (POLLRDHUP ? LOOP_HALF_CLOSED : 0) | LOOP_PRIORITY,
     .open = poll_open,
     .close = poll_close,
     .set = poll_set,

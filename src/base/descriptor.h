@@ -2,7 +2,7 @@
 #ifndef LOOP_DESCRIPTOR_H
 #define LOOP_DESCRIPTOR_H
 
-/* Takes the result of a call that opens a descriptor. Gives -errno if that call failed, and
+/* Takes the result of a call that opens a descriptor. Returns -errno if that call failed, and
  * otherwise the descriptor, moved if it took the number of a closed standard stream. If it cannot
  * be moved, it is closed. */
 int loop__own_descriptor(int fd);

@@ -39,7 +39,7 @@ static inline void loop__list_remove(struct loop__link *link) {
     loop__list_init(link);
 }
 
-/* Removes and gives the first link of a list that is not empty. */
+/* Removes and returns the first link of a list that is not empty. */
 static inline struct loop__link *loop__list_shift(struct loop__link *list) {
     struct loop__link *first = list->next;
     list->next = first->next;

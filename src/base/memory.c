@@ -28,15 +28,22 @@ bool loop__is_zeroed(const void *block, size_t size) {
     return size == 0 || (bytes[0] == 0 && memcmp(bytes, bytes + 1, size - 1) == 0);
 }
 
-void *loop__grow(const struct loop__allocator *allocator, void *items, size_t *capacity,
-                 size_t needed, size_t item_size) {
+void *loop__grow_untouched(const struct loop__allocator *allocator, void *items, size_t *capacity,
+                           size_t needed, size_t item_size) {
     if (needed <= *capacity) return items;
     if (needed > SIZE_MAX / 2 / item_size) return NULL;
 
     const size_t count = needed + needed / 2 + SMALLEST_ARRAY;
     char *grown = allocator->resize(allocator->context, items, count * item_size);
-    if (!grown) return NULL;
-    memset(grown + *capacity * item_size, 0, (count - *capacity) * item_size);
-    *capacity = count;
+    if (grown) *capacity = count;
+    return grown;
+}
+
+void *loop__grow(const struct loop__allocator *allocator, void *items, size_t *capacity,
+                 size_t needed, size_t item_size) {
+    const size_t before = *capacity;
+    char *grown = loop__grow_untouched(allocator, items, capacity, needed, item_size);
+    if (grown && *capacity > before)
+        memset(grown + before * item_size, 0, (*capacity - before) * item_size);
     return grown;
 }

@@ -9,6 +9,10 @@ struct loop__allocator {
     void *context;
 };
 
+static inline size_t loop__smaller(size_t a, size_t b) {
+    return a < b ? a : b;
+}
+
 /* The allocator that the options name, or libc's. */
 struct loop__allocator loop__allocator_from(const loop_options *options);
 
@@ -22,12 +26,22 @@ static inline void loop__deallocate(const struct loop__allocator *allocator, voi
 
 void *loop__allocate_zeroed(const struct loop__allocator *allocator, size_t size);
 
-/* Whether every byte is zero, as the `reserved` of any options must be. */
+/* Whether every byte is zero. */
 bool loop__is_zeroed(const void *block, size_t size);
 
-/* Gives the array with room for `needed` items, at least one, and updates its capacity. New items
- * are zero. Gives NULL, with the array as it was, if there is no memory. */
+/* Whether the `reserved` member that ends a public struct is zero, as it must be on input. */
+static inline bool loop__reserved_is_zero(void *const reserved[static 4]) {
+    return ((uintptr_t)reserved[0] | (uintptr_t)reserved[1] | (uintptr_t)reserved[2] |
+            (uintptr_t)reserved[3]) == 0;
+}
+
+/* Returns the array with room for `needed` items, at least one, and updates its capacity. New items
+ * are zero. Returns NULL, with the array as it was, if there is no memory. */
 void *loop__grow(const struct loop__allocator *allocator, void *items, size_t *capacity,
                  size_t needed, size_t item_size);
+
+/* The same, but new items are not set, so their pages take no memory until they are used. */
+void *loop__grow_untouched(const struct loop__allocator *allocator, void *items, size_t *capacity,
+                           size_t needed, size_t item_size);
 
 #endif

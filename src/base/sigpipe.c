@@ -2,6 +2,7 @@
 #include "base/sigpipe.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <stddef.h>
 
@@ -17,7 +18,29 @@ static bool is_pending(void) {
     return sigpending(&pending) == 0 && sigismember(&pending, SIGPIPE) == 1;
 }
 
-void loop__sigpipe_block(struct loop__sigpipe_guard *guard) {
+/* macOS and NetBSD send the signal to the process, where any thread may receive it. They have a
+ * flag against that. Other processes may share it, so it stays set only during the write. */
+#ifdef F_SETNOSIGPIPE
+static int set_flag(int fd) {
+    return fcntl(fd, F_GETNOSIGPIPE) == 0 && fcntl(fd, F_SETNOSIGPIPE, 1) == 0 ? fd : -1;
+}
+
+static void clear_flag(int fd) {
+    if (fd >= 0) fcntl(fd, F_SETNOSIGPIPE, 0);
+}
+#else
+static int set_flag(int fd) {
+    (void)fd;
+    return -1;
+}
+
+static void clear_flag(int fd) {
+    (void)fd;
+}
+#endif
+
+void loop__sigpipe_block(struct loop__sigpipe_guard *guard, int fd) {
+    guard->flagged = set_flag(fd);
     const sigset_t set = only_sigpipe();
     pthread_sigmask(SIG_BLOCK, &set, &guard->mask);
     /* One that is pending is the host's, and can be so only if the host has it blocked. */
@@ -26,6 +49,7 @@ void loop__sigpipe_block(struct loop__sigpipe_guard *guard) {
 
 void loop__sigpipe_unblock(const struct loop__sigpipe_guard *guard, bool maybe_raised) {
     const int saved_errno = errno;
+    clear_flag(guard->flagged);
     if (maybe_raised && !guard->was_pending && is_pending()) {
         const sigset_t set = only_sigpipe();
         int signo = 0;

@@ -8,9 +8,11 @@
 struct loop__sigpipe_guard {
     sigset_t mask;
     bool was_pending;
+    int flagged; /* the descriptor on which the guard has set F_SETNOSIGPIPE, or -1 */
 };
 
-void loop__sigpipe_block(struct loop__sigpipe_guard *guard);
+/* Call this before writing to fd. */
+void loop__sigpipe_block(struct loop__sigpipe_guard *guard, int fd);
 
 /* `maybe_raised` says that a write failed or fell short. It leaves errno alone. */
 void loop__sigpipe_unblock(const struct loop__sigpipe_guard *guard, bool maybe_raised);

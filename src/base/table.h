@@ -20,14 +20,22 @@ struct loop__table {
     struct loop__entry **segments[LOOP__TABLE_SEGMENTS];
 };
 
-/* Gives the entry that has the key, or NULL. */
+/* Returns the entry that has the key, or NULL. */
 struct loop__entry *loop__table_find(const struct loop__table *table, uint64_t key);
 
-/* No other entry may have its key. */
+/* If entries share a key, loop__table_find returns one, and the rest follow it by `next`. */
 void loop__table_add(struct loop__table *table, const struct loop__allocator *allocator,
                      struct loop__entry *entry);
 
 void loop__table_remove(struct loop__table *table, const struct loop__entry *entry);
+
+/* Makes a key from a string, with FNV-1a. */
+static inline uint64_t loop__hash_bytes(uint64_t seed, const char *bytes, size_t size) {
+    const uint64_t prime = UINT64_C(0x100000001B3);
+    uint64_t hash = (seed ^ UINT64_C(0xCBF29CE484222325)) * prime;
+    for (size_t i = 0; i < size; i++) hash = (hash ^ (unsigned char)bytes[i]) * prime;
+    return hash;
+}
 
 /* Frees the buckets. The entries are their owners'. */
 void loop__table_free(struct loop__table *table, const struct loop__allocator *allocator);

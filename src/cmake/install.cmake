@@ -6,6 +6,7 @@ set(loop_pkgconfig_dir "${CMAKE_INSTALL_LIBDIR}/pkgconfig")
 
 install(DIRECTORY include/ DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
 install(FILES LICENSE DESTINATION "${CMAKE_INSTALL_DATAROOTDIR}/doc/libloop")
+install(FILES src/inspect/libloop-gdb.py DESTINATION "${CMAKE_INSTALL_DATAROOTDIR}/libloop")
 install(TARGETS ${loop_libraries} EXPORT loop-targets)
 install(EXPORT loop-targets NAMESPACE loop:: DESTINATION "${loop_package_dir}")
 

@@ -20,13 +20,16 @@ endif()
 
 # The BSDs show everything unless a feature macro narrows it.
 if(APPLE)
-    set(loop_feature_macros _DARWIN_C_SOURCE)
+    set(loop_feature_macros _DARWIN_C_SOURCE __APPLE_USE_RFC_3542)
 elseif(CMAKE_SYSTEM_NAME MATCHES "BSD|DragonFly")
     set(loop_feature_macros "")
 else()
     set(loop_feature_macros _GNU_SOURCE)
     if(CMAKE_SIZEOF_VOID_P EQUAL 4)
         list(APPEND loop_feature_macros _FILE_OFFSET_BITS=64)
+        # No public type holds a time_t, so only the library and its tests need this. The examples
+        # must match the libraries that they use.
+        set(loop_time_macro _TIME_BITS=64)
     endif()
 endif()
 

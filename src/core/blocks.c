@@ -2,10 +2,11 @@
 #include "core/blocks.h"
 
 #include "base/clock.h"
+#include "base/compiler.h"
 
 enum { FREED_AT_ONCE = 64 };
 
-/* How long the pool remembers what it returned, and how long a block may lie unused. */
+/* How long the pool remembers what it returned, and how long a block may stay unused. */
 #define MEMORY_SPAN LOOP_SEC
 
 /* The allocator's own pointer is kept just below the aligned block. */
@@ -36,13 +37,13 @@ void *loop__block_take(struct loop__blocks *pool) {
     }
     if (pool->returned > 0) {
         pool->returned--;
-        pool->learnt++;
+        pool->extra++;
     }
     return allocate_block(pool);
 }
 
 void loop__block_give(struct loop__blocks *pool, void *block) {
-    if (pool->spare_count >= LOOP__BLOCKS_KEPT + pool->learnt) {
+    if (pool->spare_count >= LOOP__BLOCKS_KEPT + pool->extra) {
         pool->returned++;
         pool->returned_at = loop__monotonic();
         free_block(pool, block);
@@ -56,17 +57,17 @@ void loop__block_give(struct loop__blocks *pool, void *block) {
 loop_ns loop__blocks_review_slowly(struct loop__blocks *pool) {
     const loop_ns now = loop__monotonic();
     if (now >= pool->review_at) {
-        pool->learnt -= pool->unused < pool->learnt ? pool->unused : pool->learnt;
+        pool->extra -= pool->unused < pool->extra ? pool->unused : pool->extra;
         pool->unused = pool->spare_count;
         pool->review_at = now + MEMORY_SPAN;
     }
-    for (int freed = 0; pool->spare_count > LOOP__BLOCKS_KEPT + pool->learnt; freed++) {
+    for (int freed = 0; pool->spare_count > LOOP__BLOCKS_KEPT + pool->extra; freed++) {
         if (freed == FREED_AT_ONCE) return 0;
         free_block(pool, pop_spare(pool));
     }
     return pool->spare_count > LOOP__BLOCKS_KEPT ? pool->review_at - now : LOOP_FOREVER;
 }
 
-void loop__blocks_free(struct loop__blocks *pool) {
+LOOP__COLD void loop__blocks_free(struct loop__blocks *pool) {
     while (pool->spare) free_block(pool, pop_spare(pool));
 }

@@ -1,4 +1,4 @@
-/* What the parts of the core ask of one another. Each step of a turn that calls the program gives
+/* What the files of the core ask of one another. A step of the turn that calls the program returns
  * false if the run must end. */
 #ifndef LOOP_CORE_H
 #define LOOP_CORE_H
@@ -7,6 +7,24 @@
 #include "base/clock.h"
 #include "core/layer.h"
 
+/* ---- Layers ---- */
+
+/* Calls one member of loop__layer_ops, given by its offset, for each layer that has it. */
+static inline void loop__layers_call(loop_t *loop, size_t member) {
+    for (struct loop__link *link = loop->layers.next; link != &loop->layers; link = link->next) {
+        struct loop__layer *layer = LOOP__CONTAINER_OF(link, struct loop__layer, link);
+        loop__layer_fn *fn = *(loop__layer_fn *const *)(void *)((char *)layer->ops + member);
+        if (fn) fn(loop, layer);
+    }
+}
+
+#define LOOP__LAYER_OP(name) offsetof(struct loop__layer_ops, name)
+
+/* ---- loop.c ---- */
+
+/* During loop_free, before each wait: lets the layers end what would otherwise wait for ever. */
+void loop__unblock_layers(loop_t *loop);
+
 /* ---- object.c ---- */
 
 void loop__objects_wind_down(loop_t *loop);
@@ -14,10 +32,25 @@ void loop__objects_end(loop_t *loop);
 
 /* ---- task.c ---- */
 
-/* Tells the observer that a callback has returned, and ends the run if its budget is spent. */
-static inline void loop__after_callback(loop_t *loop) {
-    if (LOOP__LIKELY(!(loop->attention & (LOOP__OBSERVED | LOOP__HAS_BUDGET)))) return;
+/* The bits of `attention` that loop__clean_up handles, and those that loop__after_callback does. */
+enum {
+    LOOP__NEEDS_CLEAN_UP = LOOP__FORKED | LOOP__HAS_RELEASES | LOOP__HAS_DEFERRED,
+    LOOP__NEEDS_AFTER_CALLBACK = LOOP__NEEDS_CLEAN_UP | LOOP__OBSERVED | LOOP__HAS_BUDGET,
+};
+
+/* Handles a fork, and runs the release functions and deferred calls. */
+void loop__clean_up(loop_t *loop);
+
+/* Cleans up after a callback, and tells the observer that it is over. */
+static inline void loop__end_callback(loop_t *loop) {
+    if (loop->attention & LOOP__NEEDS_CLEAN_UP) loop__clean_up(loop);
     if (loop__is_observed(loop)) loop->observer->end(loop);
+}
+
+/* The same, and ends the run if its budget is spent. */
+static inline void loop__after_callback(loop_t *loop) {
+    if (LOOP__LIKELY(!(loop->attention & LOOP__NEEDS_AFTER_CALLBACK))) return;
+    loop__end_callback(loop);
     if (loop->attention & LOOP__HAS_BUDGET && loop__monotonic() >= loop->budget_end) {
         loop->attention |= LOOP__STOPPING;
     }
@@ -29,52 +62,54 @@ static inline bool loop__microtasks_run(loop_t *loop) {
     return !loop->attention || loop__microtasks_drain(loop);
 }
 
-/* Runs the tasks before the queue's mark. */
+/* Runs the tasks that were queued when the wait ended. */
 bool loop__tasks_run(loop_t *loop);
 
-/* Runs later tasks too, while the turn is young. */
+/* Runs later tasks too, until the turn is 100 µs old. */
 bool loop__tasks_run_ahead(loop_t *loop);
 
-/* ---- timer.c ---- */
-
-extern const struct loop__kind loop__timer_kind;
+/* ---- timer/timer.c ---- */
 
 static inline loop_ns loop__read_clock(const loop_t *loop) {
     return LOOP__UNLIKELY(loop->virtual_time) ? loop->virtual_now : loop__monotonic();
 }
 
-/* Gives a time before which no timer is due. If that is `now` or earlier, one is. Timers that were
- * set in this turn count from here on. */
+/* Returns a time before which no timer is due. If that is `now` or earlier, a timer is due. */
 loop_ns loop__timers_next(loop_t *loop, loop_ns now);
 
 loop_ns loop__timers_work_ahead_slowly(loop_t *loop, loop_ns now);
 
-/* Does a little of what a great many timers will soon need. Gives when to call again. */
+/* Sorts part of a crowded bucket before it is due. Returns when to call again. */
 static inline loop_ns loop__timers_work_ahead(loop_t *loop, loop_ns now) {
-    enum { FEW_PAGES = 128 };
+    enum { FEW_PAGES = 128 }; /* too few for a bucket to be crowded */
     if (LOOP__LIKELY(loop->slots.page_count < FEW_PAGES)) return LOOP_FOREVER;
     return loop__timers_work_ahead_slowly(loop, now);
 }
 
-/* Lets in the timers that may fire in this turn. The loop has an agenda. */
-void loop__timers_reach(loop_t *loop);
+/* Moves the timers whose deadlines have been made earlier. The loop has a timer queue. */
+void loop__timers_tidy(const loop_t *loop);
+
+/* Fixes which timers may fire in this turn. The loop has a timer queue. */
+void loop__timers_begin_turn(loop_t *loop);
 
 bool loop__timers_run(loop_t *loop);
 
-/* ---- watcher.c ---- */
+/* Under virtual time: how long until a timer on the real clock may be due, and firing those. */
+loop_ns loop__real_timers_delay(loop_t *loop);
+bool loop__real_timers_run(loop_t *loop);
 
-extern const struct loop__kind loop__watcher_kind;
+/* ---- watcher.c ---- */
 
 bool loop__watchers_run(loop_t *loop);
 
 /* ---- signal.c ---- */
 
-/* Notes what has been caught, for loop__signals_run. */
+/* Notes which signals have been caught, for loop__signals_run. */
 void loop__signals_collect(loop_t *loop);
 bool loop__signals_run(loop_t *loop);
 void loop__signals_after_fork(loop_t *loop);
 
-/* Has the handler ring this loop, which has a backend, if it does not already. */
+/* Has the signal handler wake this loop, which must have a backend. Later calls do nothing. */
 int loop__signals_subscribe(loop_t *loop);
 void loop__signals_free(loop_t *loop);
 
@@ -87,52 +122,62 @@ bool loop__frames_run(loop_t *loop);
 
 /* ---- hook.c ---- */
 
-/* With `all`, a stop keeps back only the microtasks. */
-bool loop__hooks_run(loop_t *loop, struct loop__roster *hooks, bool all);
+/* With `all`, every hook runs even after loop_stop. */
+bool loop__hooks_run(loop_t *loop, struct loop__callback_list *hooks, bool all);
+
+/* ---- wait_guard.c ---- */
+
+void loop__wait_guards_open(loop_t *loop);
+void loop__wait_guards_close(loop_t *loop);
 
 /* ---- mailbox.c ---- */
 
-/* Moves what has been posted to the task queue. */
-void loop__mail_collect(loop_t *loop);
+/* Moves what has been posted to the task queue. It may first spin for a moment if `may_wait`. */
+void loop__mail_collect(loop_t *loop, bool may_wait);
 
-/* Whether a sender with keep_alive is out, or something posted has not been collected. */
+/* Whether a sender keeps the loop alive, or something posted has not been collected. */
 bool loop__mail_expected(const loop_t *loop);
 
-/* Gives how many posts a node of the task queue has yet to run: 0 for a node that is anything else,
- * or is a forked child's parent's. If the next of them calls the program, it sets *next. */
+/* Returns how many posts a node of the task queue has yet to run, or 0 if it is no batch of this
+ * process's posts. If the next post calls the program, it sets *next to that function. */
 size_t loop__posts_in(const loop_t *loop, const struct loop__node *node, loop_fn **next);
 
-/* How many senders with keep_alive are out. */
-size_t loop__keepers(const loop_t *loop);
-
-/* How many posts and nodes have been sent and not collected. */
-size_t loop__uncollected(const loop_t *loop);
-
-/* Refuses further posts. A layer's nodes still come through. */
+/* Refuses further posts. A layer's messages still arrive. */
 void loop__mailbox_close(loop_t *loop);
 
-/* Parts the loop from its senders. */
+/* Separates the loop from its senders, which may outlive it. */
 void loop__mailbox_detach(loop_t *loop);
+
+static inline bool loop__is_alive(const loop_t *loop) {
+    return loop->holds > 0 || loop__has_tasks(loop) || loop__has_microtasks(loop) ||
+           loop->wake_due || (loop->mailbox && loop__mail_expected(loop));
+}
 
 /* ---- host.c ---- */
 
-/* Leaves the host's descriptor right for the time until the next run. */
-int loop__host_rest(loop_t *loop);
+/* At the end of a run, arranges for loop_fd to become readable when there is next work to do. */
+int loop__host_prepare(loop_t *loop);
 
 /* ---- fork.c ---- */
+
+/* How many forks lie between this process and the one that made the first loop. */
+extern unsigned loop__fork_count;
 
 /* Starts counting forks. */
 int loop__watch_forks(void);
 
 int loop__reopen_backend(loop_t *loop);
 
-/* Makes sure that the loop has a backend, and that it is this process's own. */
-static inline int loop__own_backend(loop_t *loop) {
-    loop__check_fork(loop);
+/* Opens a forked child's backend, if that has not been done. */
+static inline int loop__need_backend(loop_t *loop) {
     return LOOP__LIKELY(loop->backend) ? 0 : loop__reopen_backend(loop);
 }
 
-/* The same, and that the doorbell can wake it. */
-int loop__own_doorbell(loop_t *loop);
+/* The same, and makes sure that other threads can wake it. */
+int loop__need_wakeup(loop_t *loop);
+
+/* ---- invariants.c ---- */
+
+void loop__check_invariants(loop_t *loop);
 
 #endif

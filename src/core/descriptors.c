@@ -3,17 +3,6 @@
 
 #include <fcntl.h>
 
-static unsigned wanted(const struct loop__descriptor *entry) {
-    const struct loop__watcher *first = entry->first;
-    if (!first) return 0;
-    if (loop__list_empty(&first->sibling)) return first->events | first->object.state;
-    return (entry->readers ? LOOP_READ : 0) | (entry->writers ? LOOP_WRITE : 0);
-}
-
-static struct loop__watcher *next_sibling(const struct loop__watcher *watcher) {
-    return LOOP__OWNER(watcher->sibling.next, struct loop__watcher, sibling);
-}
-
 int loop__descriptor_reserve(loop_t *loop, int fd) {
     struct loop__descriptors *all = &loop->descriptors;
     if (fd < 0) return -EBADF;
@@ -32,8 +21,8 @@ struct loop__watcher *loop__descriptor_find(const loop_t *loop, int fd, loop_fd_
     if (fd < 0 || (size_t)fd >= loop->descriptors.capacity) return NULL;
     struct loop__watcher *const first = loop->descriptors.table[fd].first;
     for (struct loop__watcher *watcher = first; watcher;) {
-        if (watcher->object.fd_fn == fn && watcher->object.arg == arg) return watcher;
-        watcher = next_sibling(watcher);
+        if (watcher->fn == fn && watcher->arg == arg) return watcher;
+        watcher = loop__next_sibling(watcher);
         if (watcher == first) break;
     }
     return NULL;
@@ -47,7 +36,7 @@ static void make_dirty(loop_t *loop, int fd) {
     loop->descriptors.first_dirty = fd;
 }
 
-static void join(struct loop__descriptor *entry, struct loop__watcher *watcher) {
+static void add_sibling(struct loop__descriptor *entry, struct loop__watcher *watcher) {
     if (entry->first) {
         loop__list_append(&entry->first->sibling, &watcher->sibling);
     } else {
@@ -55,30 +44,42 @@ static void join(struct loop__descriptor *entry, struct loop__watcher *watcher) 
     }
 }
 
-static void part(struct loop__descriptor *entry, struct loop__watcher *watcher) {
+static void remove_sibling(struct loop__descriptor *entry, struct loop__watcher *watcher) {
     if (entry->first == watcher) {
-        entry->first = loop__list_empty(&watcher->sibling) ? NULL : next_sibling(watcher);
+        entry->first = loop__list_empty(&watcher->sibling) ? NULL : loop__next_sibling(watcher);
     }
     loop__list_remove(&watcher->sibling);
     loop__list_remove(&watcher->ready_link);
     watcher->ready = 0;
 }
 
+static LOOP__COLD void gather_rare_events(struct loop__descriptor *entry) {
+    entry->rare_events = 0;
+    for (const struct loop__watcher *watcher = entry->first; watcher;) {
+        entry->rare_events |= watcher->events & LOOP__RARE_EVENTS;
+        watcher = loop__next_sibling(watcher);
+        if (watcher == entry->first) break;
+    }
+}
+
 void loop__descriptor_change(loop_t *loop, struct loop__watcher *watcher, unsigned events) {
     struct loop__descriptor *entry = &loop->descriptors.table[watcher->fd];
-    if (events && !watcher->events) join(entry, watcher);
-    if (!events && watcher->events) part(entry, watcher);
+    if (events && !watcher->events) add_sibling(entry, watcher);
+    if (!events && watcher->events) remove_sibling(entry, watcher);
     entry->readers += (events & LOOP_READ) - (watcher->events & LOOP_READ);
     entry->writers += (events & LOOP_WRITE) / LOOP_WRITE;
     entry->writers -= (watcher->events & LOOP_WRITE) / LOOP_WRITE;
+    const bool rare_events_change = (events ^ watcher->events) & LOOP__RARE_EVENTS;
     watcher->events = (uint8_t)events;
+    if (rare_events_change) gather_rare_events(entry);
 
-    if (wanted(entry) == entry->in_kernel) return;
+    if (loop__wanted_events(entry) == entry->in_kernel) return;
     make_dirty(loop, watcher->fd);
     if (events) loop__due_now(loop);
 }
 
-static LOOP__FAST int tell_kernel(loop_t *loop, int fd, unsigned events, uint32_t generation) {
+static LOOP__ALWAYS_INLINE int tell_kernel(loop_t *loop, int fd, unsigned events,
+                                           uint32_t generation) {
     struct loop__descriptor *entry = &loop->descriptors.table[fd];
     const int result = loop->backend->ops->set(
         loop->backend, (struct loop__interest){fd, generation, entry->in_kernel, events});
@@ -90,53 +91,50 @@ static LOOP__FAST int tell_kernel(loop_t *loop, int fd, unsigned events, uint32_
     return 0;
 }
 
-static LOOP__SLOW void take_out(loop_t *loop, int fd) {
+static LOOP__NOINLINE void take_out(loop_t *loop, int fd) {
     const struct loop__descriptor *entry = &loop->descriptors.table[fd];
     if (entry->in_kernel) tell_kernel(loop, fd, 0, entry->generation);
 }
 
 int loop__descriptor_add(loop_t *loop, int fd, unsigned more) {
-    int result = loop__own_backend(loop);
+    int result = loop__need_backend(loop);
     if (result < 0) return result;
 
     struct loop__descriptor *entry = &loop->descriptors.table[fd];
-    const unsigned events = entry->first ? (wanted(entry) | more) & ~(unsigned)LOOP__ONCE : more;
-    result = tell_kernel(loop, fd, events, entry->generation + 1);
+    result = tell_kernel(loop, fd, loop__wanted_events(entry) | more, entry->generation + 1);
     if (result != -EPERM) return result;
     take_out(loop, fd);
     entry->refusal = result;
     return 0;
 }
 
-void loop__descriptor_drop(loop_t *loop, int fd, bool reported) {
+void loop__descriptor_drop(loop_t *loop, int fd) {
     struct loop__descriptor *entry = &loop->descriptors.table[fd];
     if (entry->first) return;
-    loop__check_fork(loop);
-    if (reported && entry->in_kernel & LOOP__ONCE) entry->in_kernel |= LOOP__SPENT;
     take_out(loop, fd);
     entry->refusal = 0;
 }
 
-static LOOP__FAST void make_ready(loop_t *loop, const struct loop__descriptor *entry,
-                                  unsigned events) {
+static LOOP__ALWAYS_INLINE void make_ready(loop_t *loop, const struct loop__descriptor *entry,
+                                           unsigned events) {
     struct loop__watcher *watcher = entry->first;
     if (!watcher) return;
-    const unsigned trouble = events & (LOOP_HANGUP | LOOP_ERROR);
+    const unsigned failure = events & (LOOP_HANGUP | LOOP_ERROR);
     do {
-        const unsigned heard =
-            LOOP__UNLIKELY(trouble) ? trouble | watcher->events : events & watcher->events;
-        if (LOOP__LIKELY(heard) && LOOP__LIKELY(!watcher->ready)) {
+        const unsigned reported =
+            LOOP__UNLIKELY(failure) ? failure | watcher->events : events & watcher->events;
+        if (LOOP__LIKELY(reported) && LOOP__LIKELY(!watcher->ready)) {
             loop__list_append(&loop->descriptors.ready, &watcher->ready_link);
         }
-        watcher->ready |= (uint8_t)heard;
-        watcher = next_sibling(watcher);
+        watcher->ready |= (uint8_t)reported;
+        watcher = loop__next_sibling(watcher);
     } while (LOOP__UNLIKELY(watcher != entry->first));
 }
 
-/* A descriptor that is refused stays dirty, so its watchers hear of it in every turn. */
+/* A descriptor that is refused stays dirty, so its watchers receive the error in every turn. */
 static void submit(loop_t *loop, int fd) {
     struct loop__descriptor *entry = &loop->descriptors.table[fd];
-    const unsigned events = wanted(entry);
+    const unsigned events = loop__wanted_events(entry);
     if (events == entry->in_kernel) return;
 
     const int result =
@@ -145,7 +143,7 @@ static void submit(loop_t *loop, int fd) {
     take_out(loop, fd);
     entry->refusal = result;
     make_dirty(loop, fd);
-    make_ready(loop, entry, result == -EPERM ? events : LOOP_ERROR);
+    make_ready(loop, entry, result == -EPERM ? events & (LOOP_READ | LOOP_WRITE) : LOOP_ERROR);
 }
 
 void loop__descriptors_submit(loop_t *loop) {
@@ -160,7 +158,7 @@ void loop__descriptors_submit(loop_t *loop) {
     }
 }
 
-void loop__descriptors_reset(loop_t *loop) {
+LOOP__COLD void loop__descriptors_reset(loop_t *loop) {
     struct loop__descriptors *all = &loop->descriptors;
     for (size_t fd = 0; fd < all->capacity; fd++) {
         if (all->table[fd].in_kernel) make_dirty(loop, (int)fd);
@@ -180,7 +178,7 @@ void loop__descriptor_report(void *context, int fd, uint32_t generation, unsigne
     }
 }
 
-bool loop__descriptors_purge(loop_t *loop) {
+LOOP__COLD bool loop__descriptors_purge(loop_t *loop) {
     loop->descriptors.has_stray = false;
     const struct loop__backend_ops *ops = loop->backend->ops;
     if (!ops->clear) return true;

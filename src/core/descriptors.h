@@ -4,15 +4,28 @@
 
 #include "core/core.h"
 
+enum { LOOP__RARE_EVENTS = LOOP_HALF_CLOSED | LOOP_PRIORITY };
+
 struct loop__descriptor {
     struct loop__watcher *first; /* in the ring of those that are not paused */
     uint32_t readers, writers;
     uint32_t generation; /* of its place in the kernel's set */
     int next_dirty;
-    int refusal;       /* why the kernel did not take it; -EPERM means always ready */
-    uint8_t in_kernel; /* what the kernel was last told */
+    int refusal;         /* why the kernel did not take it; -EPERM means always ready */
+    uint8_t rare_events; /* what its watchers ask for besides reading and writing */
+    uint8_t in_kernel;   /* what the kernel was last told */
     bool dirty;
 };
+
+/* What the descriptor's watchers ask for between them. */
+static inline unsigned loop__wanted_events(const struct loop__descriptor *entry) {
+    return (entry->readers ? LOOP_READ : 0) | (entry->writers ? LOOP_WRITE : 0) |
+           entry->rare_events;
+}
+
+static inline struct loop__watcher *loop__next_sibling(const struct loop__watcher *watcher) {
+    return LOOP__CONTAINER_OF(watcher->sibling.next, struct loop__watcher, sibling);
+}
 
 /* Makes room in the table for a descriptor that is open. */
 int loop__descriptor_reserve(loop_t *loop, int fd);
@@ -24,12 +37,13 @@ struct loop__watcher *loop__descriptor_find(const loop_t *loop, int fd, loop_fd_
 /* Changes what a watcher asks for, in the table alone. */
 void loop__descriptor_change(loop_t *loop, struct loop__watcher *watcher, unsigned events);
 
-/* Tells the kernel now, taking the number for a new file, what is wanted and `more` too. */
+/* Registers the wanted events and `more` with the kernel at once. The number may name a new file.
+ */
 int loop__descriptor_add(loop_t *loop, int fd, unsigned more);
 
-/* Tells the kernel now if nothing is wanted, since the descriptor may be about to close.
- * `reported` says that the last watcher has just been told of an event. */
-void loop__descriptor_drop(loop_t *loop, int fd, bool reported);
+/* Removes the descriptor from the kernel's set at once if it has no watcher left, since it may be
+ * about to be closed. */
+void loop__descriptor_drop(loop_t *loop, int fd);
 
 /* Tells the kernel of all changes. Watchers of what it refuses are made ready. */
 void loop__descriptors_submit(loop_t *loop);
@@ -40,7 +54,7 @@ void loop__descriptors_reset(loop_t *loop);
 /* Takes an event from the backend, with the loop as its context. */
 loop__event_fn loop__descriptor_report;
 
-/* Rebuilds the kernel's set, which is the only way to be rid of a closed descriptor. Gives false
+/* Rebuilds the kernel's set, which is the only way to be rid of a closed descriptor. Returns false
  * if the kernel refuses. */
 bool loop__descriptors_purge(loop_t *loop);
 

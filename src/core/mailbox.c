@@ -1,14 +1,16 @@
 /* Senders, and the mailbox that they share with a loop.
  *
  * Posts are gathered in batches, and the loop takes all the batches at once by moving them, as
- * nodes, to its task queue. A sender rings the doorbell while it holds the lock, which is what
- * keeps the loop from being freed under it. */
+ * nodes, to its task queue. A sender wakes the loop while it holds the lock, which keeps the loop
+ * from being freed meanwhile. */
 #include "core/wait.h"
+
+#include <sched.h>
 
 enum { BATCH_POSTS = 236, MOST_SPARE_BATCHES = 32, MOST_WAITING = 1 << 24 };
 
 /* Each collection takes cache lines from the senders and may make one wait for the lock. So while
- * posts stream in, a loop with nothing else to do leaves this long between collections. */
+ * posts stream in, a loop that would otherwise sleep spins until this long after the last one. */
 #define STREAM_INTERVAL (5 * LOOP_US)
 
 union post {
@@ -29,7 +31,7 @@ struct loop__mailbox {
     struct loop__lock lock;
     loop_t *loop; /* NULL once it is gone */
     bool closed;  /* to posts */
-    bool rung;    /* since the last collection */
+    bool woken;   /* since the last collection */
     unsigned fork_count;
 
     struct loop__node *first, *last;
@@ -41,10 +43,15 @@ struct loop__mailbox {
     struct loop__allocator allocator;
 
     /* Written under the lock, and read by the loop without it. */
-    atomic_size_t keepers;
+    atomic_size_t live_senders;
     atomic_bool has_mail;
 
-    /* The loop writes these without the lock, which senders would seldom let it have. */
+    /* For loop_wake, which takes no lock. */
+    _Atomic(loop_t *) loop_to_wake; /* NULL once it is closing */
+    atomic_uint wakers;             /* how many calls are using that loop */
+    atomic_bool wake_requested;
+
+    /* The loop writes these without the lock, for which it would have to compete with senders. */
     atomic_size_t finished; /* posts whose batch has run */
     _Atomic(struct loop__node *) spare;
     atomic_size_t spare_count;
@@ -68,7 +75,7 @@ static void unlock(struct loop__mailbox *mailbox) {
 }
 
 /* Drops a reference, and the lock with it. */
-static void unlock_and_leave(struct loop__mailbox *mailbox) {
+static void unlock_and_unref(struct loop__mailbox *mailbox) {
     const bool was_last = --mailbox->references == 0;
     unlock(mailbox);
     if (!was_last) return;
@@ -87,10 +94,10 @@ static bool takes_posts(const struct loop__mailbox *mailbox) {
     return !mailbox->closed && is_reachable(mailbox);
 }
 
-static int ring(struct loop__mailbox *mailbox) {
-    if (mailbox->rung) return 0;
-    const int result = loop__ring(mailbox->loop);
-    mailbox->rung = result == 0;
+static int wake_once(struct loop__mailbox *mailbox) {
+    if (mailbox->woken) return 0;
+    const int result = loop__wake(mailbox->loop);
+    mailbox->woken = result == 0;
     return result;
 }
 
@@ -112,8 +119,8 @@ static struct batch *pop_spare(struct loop__mailbox *mailbox) {
 
 static void run_post(loop_t *loop, struct loop__node *node);
 
-static LOOP__SLOW int start_batch(struct loop__mailbox *mailbox) {
-    const int result = ring(mailbox);
+static LOOP__NOINLINE int start_batch(struct loop__mailbox *mailbox) {
+    const int result = wake_once(mailbox);
     if (result < 0) return result;
     struct batch *batch =
         mailbox->spare ? pop_spare(mailbox) : loop__allocate(&mailbox->allocator, sizeof *batch);
@@ -150,8 +157,8 @@ static int add(struct loop__mailbox *mailbox, loop__pair_fn *pair_fn, union post
 }
 
 /* It is out of line so that its two callers share one copy. */
-static LOOP__SLOW int send_post(const loop_sender *sender, loop__pair_fn *pair_fn,
-                                union post post) {
+static LOOP__NOINLINE int send_post(const loop_sender *sender, loop__pair_fn *pair_fn,
+                                    union post post) {
     struct loop__mailbox *mailbox = sender->mailbox; /* the post's callback may free the sender */
     lock(mailbox);
     const int result = add(mailbox, pair_fn, post);
@@ -167,15 +174,39 @@ int loop__post_pair(loop_sender *sender, loop__pair_fn *fn, int64_t first, int64
     return send_post(sender, fn, (union post){.pair = {first, second}});
 }
 
-int loop__send(loop_sender *sender, struct loop__node *node) {
+void loop__send(loop_sender *sender, struct loop__mail *message) {
     struct loop__mailbox *mailbox = sender->mailbox;
-    int result = -ECANCELED;
     lock(mailbox);
+    mailbox->references++; /* once the message has run, the sender may be freed */
     if (is_reachable(mailbox)) {
-        append(mailbox, node);
-        result = ring(mailbox);
+        message->sent = true;
+        append(mailbox, &message->node);
     }
-    unlock(mailbox);
+    while (is_reachable(mailbox) && mailbox->first && LOOP__UNLIKELY(wake_once(mailbox) < 0)) {
+        const struct timespec pause = loop__timespec(LOOP_MS);
+        unlock(mailbox);
+        nanosleep(&pause, NULL);
+        lock(mailbox);
+    }
+    unlock_and_unref(mailbox);
+}
+
+/* The loop's callback may free the sender at once. The mailbox lasts all the same, since
+ * loop_free waits until there are no wakers. */
+int loop_wake(loop_sender *sender) {
+    if (!sender) return -EINVAL;
+    struct loop__mailbox *mailbox = sender->mailbox;
+    if (mailbox->fork_count != loop__fork_count) return -ECANCELED;
+    const int saved_errno = errno;
+    int result = -ECANCELED;
+    mailbox->wakers++;
+    loop_t *loop = mailbox->loop_to_wake;
+    if (loop) {
+        mailbox->wake_requested = true;
+        result = loop__wake(loop);
+    }
+    mailbox->wakers--;
+    errno = saved_errno;
     return result;
 }
 
@@ -185,8 +216,8 @@ void loop_sender_free(loop_sender *sender) {
     const bool kept_alive = sender->keep_alive;
     loop__deallocate(&mailbox->allocator, sender);
     lock(mailbox);
-    if (kept_alive && --mailbox->keepers == 0 && is_reachable(mailbox)) ring(mailbox);
-    unlock_and_leave(mailbox);
+    if (kept_alive && --mailbox->live_senders == 0 && is_reachable(mailbox)) wake_once(mailbox);
+    unlock_and_unref(mailbox);
 }
 
 /* ---- On the loop's thread ---- */
@@ -194,12 +225,13 @@ void loop_sender_free(loop_sender *sender) {
 static int make_mailbox(loop_t *loop) {
     struct loop__mailbox *mailbox = loop__allocate_zeroed(&loop->allocator, sizeof *mailbox);
     if (!mailbox) return -ENOMEM;
-    const int result = loop__lock_init(&mailbox->lock);
+    const int result = loop__lock_init(&mailbox->lock, NULL);
     if (result < 0) {
-        loop__deallocate(&loop->allocator, mailbox);
+        loop__memory_free(loop, mailbox);
         return result;
     }
     mailbox->loop = loop;
+    mailbox->loop_to_wake = loop;
     mailbox->fork_count = loop__fork_count;
     mailbox->references = 1;
     mailbox->allocator = loop->allocator;
@@ -207,11 +239,11 @@ static int make_mailbox(loop_t *loop) {
     return 0;
 }
 
-loop_sender *loop_sender_new(loop_t *loop, bool keep_alive) {
+LOOP__COLD loop_sender *loop_sender_new(loop_t *loop, bool keep_alive) {
     int result = loop__admit(loop, true);
-    if (result == 0) result = loop__own_doorbell(loop);
+    if (result == 0) result = loop__need_wakeup(loop);
     if (result == 0 && !loop->mailbox) result = make_mailbox(loop);
-    loop_sender *sender = result == 0 ? loop__allocate(&loop->allocator, sizeof *sender) : NULL;
+    loop_sender *sender = result == 0 ? loop__memory_new(loop, sizeof *sender) : NULL;
     if (!sender) {
         errno = result < 0 ? -result : ENOMEM;
         return NULL;
@@ -220,7 +252,7 @@ loop_sender *loop_sender_new(loop_t *loop, bool keep_alive) {
     *sender = (loop_sender){loop->mailbox, keep_alive};
     lock(loop->mailbox);
     loop->mailbox->references++;
-    loop->mailbox->keepers += keep_alive;
+    loop->mailbox->live_senders += keep_alive;
     unlock(loop->mailbox);
     return sender;
 }
@@ -246,7 +278,7 @@ static inline bool is_inherited(const struct batch *batch) {
 static void run_post(loop_t *loop, struct loop__node *node) {
     struct batch *batch = (struct batch *)node;
     if (LOOP__UNLIKELY(is_inherited(batch))) {
-        loop__deallocate(&loop->allocator, batch);
+        loop__memory_free(loop, batch);
         return;
     }
     loop__pair_fn *pair_fn = batch->is_pair[batch->done] ? batch->pair_fn : NULL;
@@ -272,9 +304,9 @@ size_t loop__posts_in(const loop_t *loop, const struct loop__node *node, loop_fn
     return (size_t)(batch->count - batch->done);
 }
 
-void loop__mail_collect(loop_t *loop) {
+void loop__mail_collect(loop_t *loop, bool may_wait) {
     struct loop__mailbox *mailbox = loop->mailbox;
-    const loop_ns not_before = loop__has_ready(loop) ? 0 : mailbox->next_collection;
+    const loop_ns not_before = may_wait && !loop__has_ready(loop) ? mailbox->next_collection : 0;
     while (not_before && loop__monotonic() < not_before) continue;
 
     lock(mailbox);
@@ -283,10 +315,12 @@ void loop__mail_collect(loop_t *loop) {
     mailbox->collected = mailbox->posted;
     mailbox->first = NULL;
     mailbox->filling = NULL;
-    mailbox->rung = false;
+    mailbox->woken = false;
     atomic_store_explicit(&mailbox->has_mail, false, memory_order_relaxed);
     unlock(mailbox);
 
+    if (mailbox->wake_requested && atomic_exchange(&mailbox->wake_requested, false))
+        loop->wake_due = true;
     mailbox->next_collection = streaming ? loop__monotonic() + STREAM_INTERVAL : 0;
     while (node) {
         struct loop__node *next = node->next;
@@ -295,16 +329,17 @@ void loop__mail_collect(loop_t *loop) {
     }
 }
 
-/* A keeper posts before it leaves, so reading in this order misses nothing. */
+/* A sender posts before it is freed, so reading in this order misses nothing. */
 bool loop__mail_expected(const loop_t *loop) {
-    return (loop->mailbox->keepers > 0 && !loop->closing) || loop->mailbox->has_mail;
+    return (loop->mailbox->live_senders > 0 && !loop->closing) || loop->mailbox->has_mail ||
+           loop->mailbox->wake_requested;
 }
 
-size_t loop__keepers(const loop_t *loop) {
-    return loop->mailbox && !loop->closing ? loop->mailbox->keepers : 0;
+size_t loop__live_sender_count(const loop_t *loop) {
+    return loop->mailbox && !loop->closing ? loop->mailbox->live_senders : 0;
 }
 
-size_t loop__uncollected(const loop_t *loop) {
+size_t loop__uncollected_count(const loop_t *loop) {
     struct loop__mailbox *mailbox = loop->mailbox;
     if (!mailbox) return 0;
     lock(mailbox);
@@ -316,21 +351,24 @@ size_t loop__uncollected(const loop_t *loop) {
     return count;
 }
 
-void loop__mailbox_close(loop_t *loop) {
+LOOP__COLD void loop__mailbox_close(loop_t *loop) {
+    loop->mailbox->loop_to_wake = NULL;
+    while (loop->mailbox->wakers > 0) sched_yield();
     lock(loop->mailbox);
     loop->mailbox->closed = true;
     unlock(loop->mailbox);
 }
 
-void loop__mailbox_detach(loop_t *loop) {
+LOOP__COLD void loop__mailbox_detach(loop_t *loop) {
     struct loop__mailbox *mailbox = loop->mailbox;
     lock(mailbox);
     mailbox->loop = NULL;
     unlock(mailbox);
 
-    loop__mail_collect(loop);
+    loop__mail_collect(loop, false);
+    loop->wake_due = false;
     loop->mailbox = NULL;
     lock(mailbox);
-    while (mailbox->spare) loop__deallocate(&loop->allocator, pop_spare(mailbox));
-    unlock_and_leave(mailbox);
+    while (mailbox->spare) loop__memory_free(loop, pop_spare(mailbox));
+    unlock_and_unref(mailbox);
 }

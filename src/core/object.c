@@ -1,98 +1,136 @@
-/* What can be done to an object of any kind. */
+/* The calls that work on an object of any kind, and the release functions of loop_on_end. */
 #include "core/core.h"
 
-uint8_t loop__tag_of(loop_t *loop, const struct loop__kind *kind) {
-    uint8_t tag = 1;
-    while (loop->kinds[tag] && loop->kinds[tag] != kind) tag++;
-    loop->kinds[tag] = kind;
-    return tag;
+/* A release function may call the loop, so it must not run while a layer is half-way through a
+ * change. Until it runs, it stays in the slot of the object that ended. */
+struct loop__release {
+    struct loop__object object;
+    loop__release_fn *fn;
+    void *arg;
+    struct loop__link link;
+};
+
+struct loop__release *loop__release_new(loop_t *loop, loop__release_fn *fn, void *arg) {
+    struct loop__release *release = loop__object_new(loop, sizeof *release);
+    if (!release) return NULL;
+    release->fn = fn;
+    release->arg = arg;
+    return release;
 }
 
-struct loop__page *loop__page_with_room(loop_t *loop) {
-    struct loop__slots *slots = &loop->slots;
-    const bool has_room = slots->current && slots->current->free;
-    if (!has_room && !loop__slots_refill(slots, &loop->blocks)) return NULL;
-    if (loop__is_observed(loop)) {
-        loop->observer->made(loop, slots->current->free);
-    } else {
-        loop->page_at_hand = slots->current;
-    }
-    return slots->current;
+void loop__release_queue(loop_t *loop, struct loop__release *release) {
+    loop__due_now(loop);
+    loop__list_append(&loop->releases, &release->link);
+    loop->attention |= LOOP__HAS_RELEASES;
 }
 
-void loop__object_release(loop_t *loop, struct loop__object *object) {
-    if (object->flags & LOOP__FOLLOWED) loop->observer->ended(loop, object);
-    loop__release_fn *release =
-        object->flags & LOOP__HAS_RELEASE ? loop__page_of(object)->releases[object->index] : NULL;
-    if (object == loop->self) {
+bool loop__object_announce_end(loop_t *loop, struct loop__object *object) {
+    if (object->flags & (LOOP__TRACED | LOOP__LABELLED)) loop->observer->ended(loop, object);
+    const bool is_self = object == loop->self;
+    if (is_self) {
         loop->self = NULL;
-        loop->ended.id = loop__id_of(object);
-        loop->ended.release = release;
-        loop->ended.arg = object->arg;
-    } else if (release) {
-        release(object->arg);
+        loop->ended_self = loop__id_of(object);
     }
+    if (!(object->flags & LOOP__HAS_RELEASE)) return false;
+
+    const struct loop__kind *kind = loop__kind_of(loop, object);
+    void *arg = kind->callback_arg ? kind->callback_arg(object) : NULL;
+    struct loop__release *release = (struct loop__release *)object;
+    object->tag = LOOP__PRIVATE;
+    release->fn = loop__page_of(object)->releases[object->index];
+    release->arg = arg;
+    if (is_self) {
+        loop->self_release = release;
+    } else {
+        loop__release_queue(loop, release);
+    }
+    return true;
 }
 
-void loop__leave_ended(loop_t *loop) {
-    loop->ended.id = 0;
-    if (loop->ended.release) loop->ended.release(loop->ended.arg);
+bool loop__leave_slowly(loop_t *loop) {
+    loop__check(loop);
+    const bool alive = loop->self != NULL;
+    if (loop->self_release) loop__release_queue(loop, loop->self_release);
+    loop->self = NULL;
+    loop->self_release = NULL;
+    loop->ended_self = 0;
+    return alive;
 }
 
-static inline void end(loop_t *loop, struct loop__object *object) {
-    loop->kinds[object->tag]->end(loop, object);
+/* A release function that ends another object only adds to the list, so chains do not recurse. */
+void loop__run_releases(loop_t *loop) {
+    if (loop->releasing) return;
+    loop->releasing = true;
+    while (!loop__list_empty(&loop->releases)) {
+        struct loop__release *release =
+            LOOP__CONTAINER_OF(loop__list_shift(&loop->releases), struct loop__release, link);
+        const struct loop__release call = *release;
+        loop__slot_give(&loop->slots, &loop->blocks, &release->object);
+        call.fn(call.arg);
+    }
+    loop->releasing = false;
+    loop->attention &= ~(unsigned)LOOP__HAS_RELEASES;
+}
+
+int loop__find_error(loop_t *loop, loop_id id) {
+    const int result = loop__check(loop);
+    if (result < 0) return result;
+    if (id < 0 && id >= INT32_MIN) return (int)id;
+    return loop__object_of(loop, id) ? -LOOP_EKIND : -LOOP_EBADID;
+}
+
+static inline struct loop__object *find_any(loop_t *loop, loop_id id) {
+    return loop__check(loop) < 0 ? NULL : loop__object_of(loop, id);
+}
+
+static LOOP__NOINLINE void end(loop_t *loop, struct loop__object *object) {
+    loop__kind_of(loop, object)->end(loop, object);
     loop__object_free(loop, object);
 }
 
-static int find_cancellable(const loop_t *loop, loop_id id, struct loop__object **found) {
-    if (!loop) return -EINVAL;
-    *found = loop__slots_find(&loop->slots, id);
-    if (!*found) return -ENOENT;
-    return loop->kinds[(*found)->tag]->refuses_cancel ? -EINVAL : 0;
-}
-
-static LOOP__SLOW int cancel_any(loop_t *loop, loop_id id) {
-    struct loop__object *object = NULL;
-    const int result = find_cancellable(loop, id, &object);
-    if (result == 0) end(loop, object);
-    return result;
-}
-
-/* Most of what is cancelled is a timer that has no `release` and is not running. */
-static inline bool is_plain_timer(const loop_t *loop, const struct loop__object *object) {
-    return object->tag == LOOP__TIMER_TAG && (object->flags & ~LOOP__EXEMPT) == LOOP__ACTIVE &&
-           object != loop->self;
-}
-
-int loop_cancel(loop_t *loop, loop_id id) {
-    struct loop__object *object = loop ? loop__slots_match(&loop->slots, id) : NULL;
-    if (LOOP__UNLIKELY(!object || !is_plain_timer(loop, object))) return cancel_any(loop, id);
-
-    /* No change, but the page's address now comes from the id, and waits for no cache miss. */
-    object->index = (uint8_t)((uint32_t)id % LOOP__PAGE_SLOTS);
-    loop->holds -= loop__is_work(object);
-    loop__list_cut(&((struct loop__timer *)object)->alarm.link);
-    loop__slot_give(&loop->slots, &loop->blocks, object);
+static LOOP__ALWAYS_INLINE int cancel(loop_t *loop, loop_id id) {
+    struct loop__object *object = find_any(loop, id);
+    if (!object) return loop__find_error(loop, id);
+    /* The index has this value already. Taking it from the id lets the processor find the page
+     * without waiting for the object, which is often not in the cache. */
+    object->index = (uint8_t)id;
+    if (object->tag == LOOP__TIMER_TAG) {
+        loop__timer_free(loop, (struct loop__timer *)object);
+    } else if (loop__kind_of(loop, object)->refuses_cancel) {
+        return -LOOP_EKIND;
+    } else {
+        end(loop, object);
+    }
     return 0;
 }
 
+int loop__cancel(loop_t *loop, loop_id id) {
+    return cancel(loop, id);
+}
+
+int loop_cancel(loop_t *loop, loop_id id) {
+    const int result = cancel(loop, id);
+    if (result == 0 && LOOP__UNLIKELY(loop->attention & LOOP__HAS_RELEASES))
+        loop__run_releases(loop);
+    return result;
+}
+
 int loop_keep_alive(loop_t *loop, loop_id id, bool keep) {
-    if (!loop) return -EINVAL;
-    struct loop__object *object = loop__slots_find(&loop->slots, id);
-    if (!object) return -ENOENT;
-    if (!loop->closing) loop__set_flag(loop, object, LOOP__EXEMPT, !keep);
+    struct loop__object *object = find_any(loop, id);
+    if (!object) return loop__find_error(loop, id);
+    if (!loop->closing) loop__set_flag(loop, object, LOOP__UNREFERENCED, !keep);
     return 0;
 }
 
 int loop_on_end(loop_t *loop, loop_id id, void (*release)(void *arg)) {
-    struct loop__object *object = NULL;
-    const int result = release ? find_cancellable(loop, id, &object) : -EINVAL;
-    if (result < 0) return result;
+    if (!release) return -EINVAL;
+    struct loop__object *object = find_any(loop, id);
+    if (!object || loop__kind_of(loop, object)->refuses_cancel) return loop__find_error(loop, id);
 
     struct loop__page *page = loop__page_of(object);
     if (!page->releases) {
-        page->releases = (loop__release_fn **)loop__allocate(
-            &loop->allocator, LOOP__PAGE_SLOTS * sizeof *page->releases);
+        page->releases =
+            (loop__release_fn **)loop__memory_new(loop, LOOP__PAGE_SLOTS * sizeof *page->releases);
     }
     if (!page->releases) return -ENOMEM;
     page->releases[object->index] = release;
@@ -101,28 +139,34 @@ int loop_on_end(loop_t *loop, loop_id id, void (*release)(void *arg)) {
 }
 
 loop_id loop_self(const loop_t *loop) {
-    if (!loop) return -EINVAL;
-    return loop->self ? loop__id_of(loop->self) : loop->ended.id;
+    const int result = loop__check((loop_t *)loop);
+    if (result < 0) return result;
+    return loop->self ? loop__id_of(loop->self) : loop->ended_self;
 }
 
-static void each_object(loop_t *loop, void (*visit)(loop_t *loop, struct loop__object *object)) {
-    size_t number = 0;
-    for (struct loop__object *object = NULL; (object = loop__slots_next(&loop->slots, &number));) {
-        visit(loop, object);
+LOOP__COLD void loop__each_object(loop_t *loop, enum loop__tag tag,
+                                  void (*visit)(loop_t *loop, struct loop__object *object)) {
+    size_t position = 0;
+    for (struct loop__object *object = NULL; (object = loop__next_object(loop, &position));) {
+        if (object->tag == tag) visit(loop, object);
     }
 }
 
-/* What is still active afterwards is waited for, exempt or not, since it may use memory. */
-static void wind_down(loop_t *loop, struct loop__object *object) {
-    loop__set_flag(loop, object, LOOP__EXEMPT, false);
-    const struct loop__kind *kind = loop->kinds[object->tag];
-    if (kind->wind_down) kind->wind_down(loop, object);
+/* loop_free waits for whatever is still active afterwards, even an object that did not keep the
+ * loop alive, since its operation may be using the program's memory. */
+LOOP__COLD void loop__objects_wind_down(loop_t *loop) {
+    size_t position = 0;
+    for (struct loop__object *object = NULL; (object = loop__next_object(loop, &position));) {
+        loop__set_flag(loop, object, LOOP__UNREFERENCED, false);
+        const struct loop__kind *kind = loop__kind_of(loop, object);
+        if (kind->wind_down) kind->wind_down(loop, object);
+    }
 }
 
-void loop__objects_wind_down(loop_t *loop) {
-    each_object(loop, wind_down);
-}
-
-void loop__objects_end(loop_t *loop) {
-    each_object(loop, end);
+LOOP__COLD void loop__objects_end(loop_t *loop) {
+    size_t position = 0;
+    for (struct loop__object *object = NULL; (object = loop__next_object(loop, &position));) {
+        end(loop, object);
+    }
+    loop__run_releases(loop);
 }

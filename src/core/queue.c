@@ -27,8 +27,8 @@ void loop__queue_advance(struct loop__queue *queue, struct loop__blocks *pool) {
     queue->head_end = queue->head + LOOP__CHUNK_CALLS;
 }
 
-void loop__queue_drop_calls(struct loop__queue *queue, struct loop__blocks *pool,
-                            void (*dropped)(loop_fn *fn, void *arg)) {
+LOOP__COLD void loop__queue_drop_calls(struct loop__queue *queue, struct loop__blocks *pool,
+                                       void (*dropped)(loop_fn *fn, void *arg)) {
     for (; dropped && queue->head != queue->tail; queue->head++) {
         if (queue->head == queue->head_end) loop__queue_advance(queue, pool);
         dropped(queue->head->fn, queue->head->arg);

@@ -40,7 +40,7 @@ struct loop__queue {
     const struct loop__node *marked_node;
 };
 
-/* Makes room after a tail that is full or sealed. Gives false if there is no memory. */
+/* Makes room after a tail that is full or sealed. Returns false if there is no memory. */
 bool loop__queue_extend(struct loop__queue *queue, struct loop__blocks *pool);
 
 /* Moves a spent head on to the next block. */
@@ -81,15 +81,15 @@ static inline bool loop__queue_before_mark(const struct loop__queue *queue) {
     return LOOP__LIKELY(queue->head != queue->marked_position) || queue->marked_node;
 }
 
-/* Gives the first entry if that is a node, and otherwise NULL. */
+/* Returns the first entry if that is a node, and otherwise NULL. */
 static inline struct loop__node *loop__queue_first_node(const struct loop__queue *queue) {
     struct loop__node *node = queue->first;
     return LOOP__UNLIKELY(node) && node->position == queue->head ? node : NULL;
 }
 
 /* Runs the first entry of a queue that is not empty. */
-static LOOP__FAST void loop__queue_run_one(struct loop__queue *queue, struct loop__blocks *pool,
-                                           loop_t *loop) {
+static LOOP__ALWAYS_INLINE void loop__queue_run_one(struct loop__queue *queue,
+                                                    struct loop__blocks *pool, loop_t *loop) {
     struct loop__node *node = loop__queue_first_node(queue);
     if (node) {
         queue->first = node->next;

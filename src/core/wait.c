@@ -10,7 +10,7 @@ static void nap(loop_ns longest) {
     nanosleep(&time, NULL);
 }
 
-int loop__mend_wait(loop_t *loop, int result, loop_ns timeout) {
+LOOP__COLD int loop__recover_wait(loop_t *loop, int result, loop_ns timeout) {
     /* An interrupted wait reports nothing, and it may return long afterwards, as when the process
      * was suspended. Looking again lets a reply that came meanwhile beat its timeout. */
     if (result == -EINTR) {
@@ -19,14 +19,16 @@ int loop__mend_wait(loop_t *loop, int result, loop_ns timeout) {
         if (result >= 0 || result == -EINTR) result = 1;
     }
 
-    /* Until there is a descriptor to spare for a new set, the stray ends every wait at once. */
+    /* Rebuilding the set needs a free descriptor. Until there is one, the stray event ends every
+     * wait at once, so the loop sleeps here instead of spinning. */
     const bool stuck = loop->descriptors.has_stray && !loop__descriptors_purge(loop);
     if (stuck && timeout > 0 && !loop__has_ready(loop)) nap(timeout);
     return result;
 }
 
-/* Asking for less by the kernel's slack ends a short wait on time. If the slack is not added, the
- * wait has to be made again, so after that the next few ask for the whole. */
+/* The kernel adds its timer slack to a short timeout, so asking for that much less ends the wait
+ * on time. If it adds none, the wait ends early and is repeated, and the next few ask for it all.
+ */
 static loop_ns allow_for_slack(const loop_t *loop, loop_ns timeout) {
     const loop_ns slack = loop->backend->ops->slack;
     if (timeout == 0 || timeout > 1000 * slack || loop->plain_waits > 0) return timeout;
@@ -39,8 +41,8 @@ static void learn_from_timeout(loop_t *loop, bool early) {
     if (early) loop->plain_waits = PLAIN_WAITS;
 }
 
-/* The wheel gives only a bound, and chores have their own times, so the kernel's timeout may
- * pass with nothing due. Then the wait goes on, and the program never knows. */
+/* The wheel knows only a lower bound on the next deadline, and the loop has housekeeping to do. So
+ * the kernel's timeout may pass with nothing due. The wait then continues without a new turn. */
 static int wait_in_real_time(loop_t *loop, loop_ns max_wait, bool for_deadlines) {
     loop_ns now = max_wait < LOOP_FOREVER || loop__keeps_time(loop) ? loop__monotonic() : 0;
     const loop_ns end = loop__deadline(now, max_wait);
@@ -65,12 +67,14 @@ static int wait_in_real_time(loop_t *loop, loop_ns max_wait, bool for_deadlines)
 }
 
 static int wait_in_virtual_time(loop_t *loop, loop_ns max_wait) {
-    const bool held = loop->outside > 0 || (loop->mailbox && loop__mail_expected(loop));
+    const bool held = loop->external_work > 0 || (loop->mailbox && loop__mail_expected(loop));
     const int result = loop__wait_once(loop, 0);
     loop_ns next = loop__next_deadline(loop, loop->virtual_now);
     if (result < 0 || loop__has_ready(loop) || next <= loop->virtual_now) return result;
     if (held || next == LOOP_FOREVER) {
-        return result > 0 ? 0 : wait_in_real_time(loop, max_wait, false);
+        if (result > 0) return 0;
+        return wait_in_real_time(loop, loop__earlier(max_wait, loop__real_timers_delay(loop)),
+                                 false);
     }
 
     /* Follow the bounds to a true deadline, so that the clock stops nowhere else. */
@@ -92,10 +96,10 @@ int loop__wait_long(loop_t *loop, loop_ns max_wait) {
 }
 
 /* loop_free cannot fail, and must see its jobs and timeouts end even if the kernel refuses. */
-int loop__wait_failed(loop_t *loop, int error) {
+LOOP__COLD int loop__wait_failed(loop_t *loop, int error) {
     if (!loop->closing) return error;
     if (!loop__has_ready(loop)) nap(LOOP_MS);
-    if (loop->mailbox) loop__mail_collect(loop);
+    if (loop->mailbox) loop__mail_collect(loop, false);
     if (loop->virtual_time) loop->virtual_now += LOOP_MS;
     loop->now = loop__read_clock(loop);
     return 0;

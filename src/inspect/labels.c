@@ -1,140 +1,117 @@
-/* The tables of labels, and the calls that set them. */
+/* The labels of objects and functions.
+ *
+ * A label outlives its object, since a stall report or the trace may still name that. When enough
+ * objects have ended, one pass over the trace finds which of their labels can be freed. */
 #include "inspect/trace.h"
 
 #include <string.h>
 
-/* How much of a collection each new label pays for. */
-enum { EVENTS_A_STEP = 32, LABELS_A_STEP = 8 };
+/* The next pass waits for this many ends, and for one more for every few events that it reads. */
+enum { FEWEST_ENDS_PER_PASS = 16, EVENTS_PER_END = 4 };
 
 struct label {
-    struct loop__entry entry; /* its key is an object's id, or a function's address */
-    struct loop__link link;
-    bool needed; /* its object was seen, or named in the trace, since the last sweep began */
+    struct loop__entry entry; /* its key is an object's id, or a function_key */
+    struct loop__link link;   /* in no list while its object lives */
+    bool in_trace;
     char text[];
 };
 
-/* ---- The tables ---- */
-
-static struct label *find(const struct loop__table *table, uint64_t key) {
-    return key && table->count > 0 ? (struct label *)loop__table_find(table, key) : NULL;
+/* Ids are positive, so the two kinds of key cannot clash. */
+static uint64_t function_key(loop__any_fn *fn) {
+    return ~(uint64_t)(uintptr_t)fn;
 }
 
-static struct label *first_in(const struct loop__link *list) {
-    return loop__list_empty(list) ? NULL : LOOP__OWNER(list->next, struct label, link);
+static struct label *find(const struct loop__inspector *inspector, uint64_t key) {
+    if (!inspector || inspector->labels.count == 0) return NULL;
+    return (struct label *)loop__table_find(&inspector->labels, key);
 }
 
-/* Either label may be NULL. */
-static void replace(const struct loop__labels *labels, struct loop__table *table, struct label *old,
-                    struct label *label) {
-    if (labels->lock) pthread_mutex_lock(&labels->lock->mutex);
-    if (old) loop__table_remove(table, &old->entry);
-    if (label) loop__table_add(table, labels->allocator, &label->entry);
-    if (labels->lock) pthread_mutex_unlock(&labels->lock->mutex);
-    if (old) loop__list_cut(&old->link);
-    loop__deallocate(labels->allocator, old);
-}
-
-void loop__labels_init(struct loop__labels *labels, const struct loop__allocator *allocator) {
-    labels->allocator = allocator;
-    loop__list_init(&labels->of_functions);
-    loop__list_init(&labels->swept);
-    loop__list_init(&labels->unswept);
-}
-
-void loop__labels_free(struct loop__labels *labels) {
-    loop__list_splice(&labels->swept, &labels->unswept);
-    loop__list_splice(&labels->swept, &labels->of_functions);
-    while (!loop__list_empty(&labels->swept)) {
-        loop__deallocate(labels->allocator,
-                         LOOP__OWNER(loop__list_shift(&labels->swept), struct label, link));
-    }
-    loop__table_free(&labels->objects, labels->allocator);
-    loop__table_free(&labels->functions, labels->allocator);
-}
-
-const char *loop__label_of(const struct loop__labels *labels, const struct loop__subject *subject) {
-    const struct label *label = find(&labels->objects, (uint64_t)subject->id);
-    if (!label) label = find(&labels->functions, (uintptr_t)subject->fn);
+const char *loop__label_of(const struct loop__inspector *inspector,
+                           const struct loop__subject *subject) {
+    const struct label *label = find(inspector, (uint64_t)subject->id);
+    if (!label) label = find(inspector, function_key(subject->fn));
     return label ? label->text : NULL;
 }
 
-/* ---- Collecting: so that an object's end needs no hook ----
- *
- * A pass over the trace and a sweep of the labels take turns, a step at a time. A label goes if one
- * sweep finds that its object has ended, and the whole of the next pass meets no event for that. */
+/* Either label may be NULL. */
+static void replace(const loop_t *loop, struct loop__inspector *inspector, struct label *old,
+                    struct label *label) {
+    if (inspector->watchdog) pthread_mutex_lock(loop__watchdog_mutex(inspector->watchdog));
+    if (old) loop__table_remove(&inspector->labels, &old->entry);
+    if (label) loop__table_add(&inspector->labels, loop__allocator_of(loop), &label->entry);
+    if (inspector->watchdog) pthread_mutex_unlock(loop__watchdog_mutex(inspector->watchdog));
+    if (old) loop__list_cut(&old->link);
+    loop__memory_free(loop, old);
+}
 
-static void mark_some(struct loop__labels *labels, const struct loop__trace *trace) {
+/* Frees the labels in a list. If `all` is false, those that are marked stay, and lose the mark. */
+static void sweep(const loop_t *loop, struct loop__inspector *inspector, struct loop__link *list,
+                  bool all) {
+    for (struct loop__link *link = list->next; link != list;) {
+        struct label *label = LOOP__CONTAINER_OF(link, struct label, link);
+        const bool keep = label->in_trace && !all;
+        link = link->next;
+        label->in_trace = false;
+        if (!keep) replace(loop, inspector, label, NULL);
+    }
+}
+
+static void mark(const struct loop__inspector *inspector, loop_id id) {
+    struct label *label = find(inspector, (uint64_t)id);
+    if (label) label->in_trace = true;
+}
+
+void loop__label_retire(const loop_t *loop, struct loop__inspector *inspector, loop_id id) {
+    struct label *label = find(inspector, (uint64_t)id);
+    if (!label) return;
+    loop__list_append(&inspector->retired_labels, &label->link);
+    const struct loop__trace *trace = inspector->trace;
     const size_t events = trace ? loop__trace_length(trace) : 0;
-    for (int i = 0; i < EVENTS_A_STEP && labels->next_event < events; i++) {
-        const union loop__event *event = &trace->events[labels->next_event++];
-        const loop_id id =
-            loop__is_step(event) ? event->step.subject.id : event->milestone.subject.id;
-        struct label *label = find(&labels->objects, (uint64_t)id);
-        if (label) label->needed = true;
-    }
-    if (labels->next_event < events) return;
-    labels->next_event = 0;
-    loop__list_splice(&labels->unswept, &labels->swept);
+    const size_t kept = trace && trace->snapshot ? trace->snapshot->count : 0;
+    if (++inspector->ends_since_pass < FEWEST_ENDS_PER_PASS + (events + kept) / EVENTS_PER_END)
+        return;
+
+    inspector->ends_since_pass = 0;
+    for (size_t i = 0; i < events; i++) mark(inspector, loop__event_id(&trace->events[i]));
+    for (size_t i = 0; i < kept; i++) mark(inspector, trace->snapshot->events[i].subject.id);
+    /* These two may have yet to be recorded or reported. */
+    mark(inspector, inspector->step.subject.id);
+    label->in_trace = true;
+    sweep(loop, inspector, &inspector->retired_labels, false);
 }
 
-/* The latest step may have yet to be recorded or reported. */
-static void sweep_some(const loop_t *loop, struct loop__inspector *inspector) {
-    struct loop__labels *labels = &inspector->labels;
-    struct label *label = NULL;
-    for (int i = 0; i < LABELS_A_STEP && (label = first_in(&labels->unswept)); i++) {
-        const loop_id id = (loop_id)label->entry.key;
-        const bool in_use = id == inspector->step.subject.id || loop__slots_find(&loop->slots, id);
-        if (in_use || label->needed) {
-            label->needed = in_use;
-            labels->respite += in_use;
-            loop__list_append(&labels->swept, loop__list_shift(&labels->unswept));
-        } else {
-            replace(labels, &labels->objects, label, NULL);
-        }
-    }
+void loop__labels_free(const loop_t *loop, struct loop__inspector *inspector) {
+    sweep(loop, inspector, &inspector->retired_labels, true);
+    sweep(loop, inspector, &inspector->function_labels, true);
+    loop__table_free(&inspector->labels, loop__allocator_of(loop));
 }
-
-static void collect_some(const loop_t *loop, struct loop__inspector *inspector) {
-    struct loop__labels *labels = &inspector->labels;
-    if (!loop__list_empty(&labels->unswept)) {
-        sweep_some(loop, inspector);
-    } else if (labels->respite > 0) {
-        labels->respite--;
-    } else {
-        mark_some(labels, inspector->trace);
-    }
-}
-
-/* ---- Setting ---- */
 
 static int set(loop_t *loop, uint64_t key, bool is_function, const char *text) {
-    const size_t length = text ? strnlen(text, LOOP_LABEL_SIZE) : 0;
-    if (length == LOOP_LABEL_SIZE) return -ENAMETOOLONG;
     struct loop__inspector *inspector = NULL;
-    const int result = loop__inspector_open(loop, key != 0, &inspector);
+    const int result = loop__inspector_open(loop, key != function_key(NULL), &inspector);
     if (result < 0) return result;
-    collect_some(loop, inspector);
 
-    struct loop__labels *labels = &inspector->labels;
     struct label *label = NULL;
     if (text) {
-        label = loop__allocate(&loop->allocator, sizeof *label + length + 1);
+        const size_t length = strnlen(text, LOOP_LABEL_SIZE);
+        if (length == LOOP_LABEL_SIZE) return -ENAMETOOLONG;
+        label = loop__memory_new(loop, sizeof *label + length + 1);
         if (!label) return -ENOMEM;
-        *label = (struct label){.entry.key = key, .needed = true};
+        *label = (struct label){.entry.key = key, .link = {&label->link, &label->link}};
         memcpy(label->text, text, length + 1);
-        loop__list_append(is_function ? &labels->of_functions : &labels->swept, &label->link);
+        if (is_function) loop__list_append(&inspector->function_labels, &label->link);
     }
-    struct loop__table *table = is_function ? &labels->functions : &labels->objects;
-    replace(labels, table, find(table, key), label);
+    replace(loop, inspector, find(inspector, key), label);
     return 0;
 }
 
 int loop_label(loop_t *loop, loop_id id, const char *text) {
-    if (!loop) return -EINVAL;
-    if (id < 0 && id >= INT32_MIN) return (int)id;
-    return loop__slots_find(&loop->slots, id) ? set(loop, (uint64_t)id, false, text) : -ENOENT;
+    struct loop__object *object = loop__check(loop) < 0 ? NULL : loop__object_of(loop, id);
+    const int result = object ? set(loop, (uint64_t)id, false, text) : loop__find_error(loop, id);
+    if (object && result == 0) object->flags |= LOOP__LABELLED;
+    return result;
 }
 
 int loop_label_function(loop_t *loop, void (*fn)(void), const char *text) {
-    return set(loop, (uintptr_t)fn, true, text);
+    return set(loop, function_key(fn), true, text);
 }

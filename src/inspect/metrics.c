@@ -16,10 +16,6 @@ struct loop__meter {
     uint64_t lateness[BUCKETS];
 };
 
-static loop_ns later(loop_ns a, loop_ns b) {
-    return a > b ? a : b;
-}
-
 /* ---- The histogram ---- */
 
 static size_t bucket_of(uint64_t value) {
@@ -45,13 +41,13 @@ static loop_ns percentile(const struct loop__meter *meter, uint64_t thousandths)
 /* A frame has many callbacks, and each is late by the same frames. */
 static void add_frame(const loop_t *loop, struct loop__meter *meter,
                       const struct loop__step *step) {
-    if (loop->frame_time == meter->last_frame) return;
-    meter->last_frame = loop->frame_time;
-    meter->missed_frames += (uint64_t)(step->lateness / loop->frame_period);
+    if (loop__frame_time(loop) == meter->last_frame) return;
+    meter->last_frame = loop__frame_time(loop);
+    meter->missed_frames += (uint64_t)(step->lateness / loop__frame_period(loop));
 }
 
 void loop__meter_add(const loop_t *loop, struct loop__meter *meter, const struct loop__step *step) {
-    const loop_ns start = later(step->start, meter->counted_until);
+    const loop_ns start = loop__later(step->start, meter->counted_until);
     const loop_ns end = step->start + step->duration;
     meter->busy += start - meter->counted_until;
     meter->counted_until = end;
@@ -63,11 +59,11 @@ void loop__meter_add(const loop_t *loop, struct loop__meter *meter, const struct
     if (step->type == LOOP__WAIT) meter->idle += end - start;
     if (step->type >= LOOP__WAIT) return;
     meter->busy += end - start;
-    meter->longest_callback = later(meter->longest_callback, end - start);
+    meter->longest_callback = loop__later(meter->longest_callback, end - start);
     if (step->type == LOOP__FOR_FRAME) add_frame(loop, meter, step);
     if (step->type != LOOP__FOR_TIMER) return;
     meter->lateness[bucket_of((uint64_t)step->lateness)]++;
-    meter->most_lateness = later(meter->most_lateness, step->lateness);
+    meter->most_lateness = loop__later(meter->most_lateness, step->lateness);
 }
 
 /* ---- The calls ---- */
@@ -77,32 +73,33 @@ int loop_metrics_start(loop_t *loop) {
     const int result = loop__inspector_open(loop, true, &inspector);
     if (result < 0) return result;
     struct loop__meter *meter = inspector->meter;
-    if (!meter) meter = inspector->meter = loop__allocate(&loop->allocator, sizeof *meter);
+    if (!meter) meter = inspector->meter = loop__memory_new(loop, sizeof *meter);
     if (!meter) return -ENOMEM;
 
     memset(meter, 0, sizeof *meter);
-    loop__inspector_review(loop, inspector);
+    loop__inspector_update(loop, inspector);
     meter->counted_until = loop__step_clock(loop);
     meter->last_frame = LOOP__NO_TIME;
     return 0;
 }
 
 static void read_queue(const loop_t *loop, struct loop__inspector *inspector, unsigned number,
-                       const struct loop__queue *queue, uint64_t *now, uint64_t *most) {
-    loop__census_update(loop, &inspector->census[number], queue);
-    *now = inspector->census[number].depth;
+                       uint64_t *now, uint64_t *most) {
+    loop__queue_counter_update(loop, &inspector->counters[number], number);
+    *now = inspector->counters[number].depth;
     *most = *now > inspector->meter->deepest[number] ? *now : inspector->meter->deepest[number];
 }
 
 int loop_metrics_read(loop_t *loop, loop_metrics *metrics) {
-    if (!loop || !metrics) return -EINVAL;
-    struct loop__inspector *inspector = loop__inspector_find(loop);
+    const int result = metrics ? loop__check(loop) : -EINVAL;
+    if (result < 0) return result;
+    struct loop__inspector *inspector = loop__inspector_of(loop);
     const struct loop__meter *meter = inspector ? inspector->meter : NULL;
     if (!meter) return -ENOENT;
 
     const uint64_t *steps = meter->steps;
     const loop_ns busy_until =
-        inspector->phase == LOOP__RESTING ? inspector->step.start : loop__step_clock(loop);
+        inspector->phase == LOOP__IDLE ? inspector->step.start : loop__step_clock(loop);
     *metrics = (loop_metrics){
         .turns = steps[LOOP__WAIT],
         .callbacks = {.tasks = steps[LOOP__FOR_TASK],
@@ -119,19 +116,19 @@ int loop_metrics_read(loop_t *loop, loop_metrics *metrics) {
                      percentile(meter, 999), meter->most_lateness},
         .missed_frames = meter->missed_frames,
     };
-    read_queue(loop, inspector, LOOP__FOR_TASK, &loop->tasks, &metrics->task_queue.now,
+    read_queue(loop, inspector, LOOP__FOR_TASK, &metrics->task_queue.now,
                &metrics->task_queue.most);
-    read_queue(loop, inspector, LOOP__FOR_MICROTASK, &loop->microtasks,
-               &metrics->microtask_queue.now, &metrics->microtask_queue.most);
+    read_queue(loop, inspector, LOOP__FOR_MICROTASK, &metrics->microtask_queue.now,
+               &metrics->microtask_queue.most);
     return 0;
 }
 
 int loop_metrics_stop(loop_t *loop) {
-    if (!loop) return -EINVAL;
-    struct loop__inspector *inspector = loop__inspector_find(loop);
-    if (!inspector) return 0;
-    loop__deallocate(&loop->allocator, inspector->meter);
+    const int result = loop__check(loop);
+    struct loop__inspector *inspector = result < 0 ? NULL : loop__inspector_of(loop);
+    if (!inspector) return result;
+    loop__memory_free(loop, inspector->meter);
     inspector->meter = NULL;
-    loop__inspector_review(loop, inspector);
+    loop__inspector_update(loop, inspector);
     return 0;
 }

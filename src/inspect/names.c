@@ -8,7 +8,7 @@
 
 const struct loop__description loop__blank_description = {.deadline = LOOP__NO_TIME, .fd = -1};
 
-/* Some systems' dladdr gives the nearest symbol, which for a static function is another's. */
+/* Some systems' dladdr returns the nearest symbol, which for a static function is another's. */
 static void name_function(void (*fn)(void), char name[LOOP_LABEL_SIZE]) {
     const union {
         void (*fn)(void);
@@ -27,19 +27,12 @@ static void name_function(void (*fn)(void), char name[LOOP_LABEL_SIZE]) {
              *path ? "+" : "", loop__offset_in_file((uintptr_t)fn, (uintptr_t)info.dli_fbase));
 }
 
-const char *loop__plain_name(const struct loop__subject *subject, struct loop__names *room) {
+const char *loop__name_of(const struct loop__inspector *inspector,
+                          const struct loop__subject *subject, struct loop__name *buffer) {
+    const char *label = loop__label_of(inspector, subject);
+    if (label) return label;
     if (!subject->fn) return subject->activity ? subject->activity : subject->kind;
-    for (unsigned i = 0; i < LOOP__NAMES_KEPT; i++) {
-        if (room->functions[i] == subject->fn) return room->texts[i];
-    }
-    const unsigned oldest = room->made++ % LOOP__NAMES_KEPT;
-    room->functions[oldest] = subject->fn;
-    name_function(subject->fn, room->texts[oldest]);
-    return room->texts[oldest];
-}
-
-const char *loop__name_of(const struct loop__labels *labels, const struct loop__subject *subject,
-                          struct loop__names *room) {
-    const char *label = loop__label_of(labels, subject);
-    return label ? label : loop__plain_name(subject, room);
+    if (buffer->fn != subject->fn) name_function(subject->fn, buffer->text);
+    buffer->fn = subject->fn;
+    return buffer->text;
 }

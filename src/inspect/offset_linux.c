@@ -1,6 +1,6 @@
 /* Finds an address within its ELF file. The base will not do for that: a program that is not
  * position-independent has one and was not moved, and a static one has none. */
-#include "inspect/labels.h"
+#include "inspect/inspector.h"
 
 #include <link.h>
 

@@ -13,12 +13,13 @@ int loop_trace_write(loop_t *loop, int fd, loop_trace_format format) {
         as_page || format == LOOP_TRACE_JSON ? loop__trace_find(loop, &inspector) : -EINVAL;
     if (result < 0) return result;
 
-    struct loop__output output = {.fd = fd};
-    if (as_page) loop__put(&output, (const char *)loop__viewer_head);
-    result = loop__write_chrome(loop, inspector, &output, as_page);
-    if (result < 0) return result;
-    if (as_page) loop__put(&output, (const char *)loop__viewer_tail);
-    return loop__output_flush(&output);
+    struct loop__printer printer;
+    loop__printer_open(loop, &printer, fd);
+    if (as_page) loop__put(&printer, (const char *)loop__viewer_head);
+    result = loop__write_chrome(loop, inspector, &printer, as_page);
+    if (result < 0) printer.error = result;
+    if (as_page) loop__put(&printer, (const char *)loop__viewer_tail);
+    return loop__printer_close(loop, &printer);
 }
 
 int loop_trace_save(loop_t *loop, const char *path) {

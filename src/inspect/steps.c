@@ -1,5 +1,5 @@
-/* The observer: cuts the loop's time into steps, and says whose each one is. */
-#include "core/agenda.h"
+/* The observer: cuts the loop's time into steps, and finds the subject of each one. */
+
 #include "inspect/trace.h"
 
 /* The kind of a step that has not been seen to call the program. */
@@ -7,21 +7,19 @@ static const char library[] = "libloop";
 
 const char *loop__step_type_name(unsigned type) {
     static const char *const names[] = {
-        [LOOP__FOR_TASK] = "task",     [LOOP__FOR_MICROTASK] = "microtask",
-        [LOOP__FOR_TIMER] = "timer",   [LOOP__FOR_WATCHER] = "descriptor",
-        [LOOP__FOR_SIGNAL] = "signal", [LOOP__FOR_FRAME] = "frame",
-        [LOOP__FOR_HOOK] = "hook",     [LOOP__FOR_LAYER] = "descriptor",
-        [LOOP__WAIT] = "wait",         [LOOP__OUTSIDE] = "outside",
+        [LOOP__FOR_TASK] = "task",
+        [LOOP__FOR_MICROTASK] = "microtask",
+        [LOOP__FOR_TIMER] = "timer",
+        [LOOP__FOR_WATCHER] = "descriptor",
+        [LOOP__FOR_SIGNAL] = "signal",
+        [LOOP__FOR_FRAME] = "frame",
+        [LOOP__FOR_HOOK] = "hook",
+        [LOOP__FOR_LAYER] = "descriptor",
+        [LOOP__WAIT] = "wait",
+        [LOOP__OUTSIDE] = "outside",
+        [LOOP__REST_OF_CALLBACK] = "callback",
     };
     return names[type];
-}
-
-static inline struct loop__inspector *inspector_of(const loop_t *loop) {
-    return LOOP__OWNER(loop->observer, struct loop__inspector, observer);
-}
-
-static inline const struct loop__queue *queue_of(const loop_t *loop, unsigned number) {
-    return number == LOOP__FOR_TASK ? &loop->tasks : &loop->microtasks;
 }
 
 /* ---- Opening and closing ---- */
@@ -34,102 +32,127 @@ static inline void open_step(struct loop__inspector *inspector, enum loop__phase
     inspector->step.awaited = 0;
     inspector->step.type = (uint8_t)type;
     inspector->step_arg = NULL;
-    inspector->step_may_await = inspector->timer_at_hand = false;
+    inspector->step_stack = NULL;
+    inspector->next_timer_ready = false;
 }
 
-static LOOP__FAST void take_census(const loop_t *loop, struct loop__inspector *inspector,
-                                   unsigned queue) {
-    struct loop__census *census = &inspector->census[queue];
-    loop__census_update(loop, census, queue_of(loop, queue));
-    /* Posts that a fork or loop_free discards leave many at a time. */
-    if (loop__queue_empty(queue_of(loop, queue))) census->depth = 0;
-    inspector->step.queued[queue] = (uint32_t)census->arrivals;
-    inspector->step.depth[queue] = (uint32_t)census->depth;
-    census->arrivals = 0;
+static LOOP__ALWAYS_INLINE void count_queue(const loop_t *loop, struct loop__inspector *inspector,
+                                            unsigned queue) {
+    struct loop__queue_counter *counter = &inspector->counters[queue];
+    loop__queue_counter_update(loop, counter, queue);
+    inspector->step.queued[queue] = (uint32_t)counter->arrivals;
+    inspector->step.depth[queue] = (uint32_t)counter->depth;
+    counter->arrivals = 0;
 }
 
-static LOOP__FAST void close_step(loop_t *loop, struct loop__inspector *inspector) {
+static LOOP__ALWAYS_INLINE void record_step(loop_t *loop, struct loop__inspector *inspector) {
     inspector->last_reading = loop__step_clock(loop);
     inspector->step.duration = inspector->last_reading - inspector->step.start;
+    inspector->step.virtual_now = loop__virtual_now(loop);
     inspector->phase = LOOP__DISPATCHING;
-    take_census(loop, inspector, LOOP__FOR_TASK);
-    take_census(loop, inspector, LOOP__FOR_MICROTASK);
+    count_queue(loop, inspector, LOOP__FOR_TASK);
+    count_queue(loop, inspector, LOOP__FOR_MICROTASK);
     if (inspector->recording) loop__trace_step(loop, inspector->trace, &inspector->step);
+}
+
+static LOOP__ALWAYS_INLINE void close_step(loop_t *loop, struct loop__inspector *inspector) {
+    record_step(loop, inspector);
     if (inspector->meter) loop__meter_add(loop, inspector->meter, &inspector->step);
 }
 
-static void end_rest(loop_t *loop, struct loop__inspector *inspector, unsigned type) {
+static void end_idle(loop_t *loop, struct loop__inspector *inspector, unsigned type) {
     inspector->step.type = (uint8_t)type;
     inspector->step.subject.kind = loop__step_type_name(type);
     inspector->chain.length = 0;
     close_step(loop, inspector);
 }
 
-void loop__steps_reset(loop_t *loop, struct loop__inspector *inspector) {
-    for (int queue = 0; queue < LOOP__QUEUES; queue++) {
-        inspector->census[queue] = (struct loop__census){0};
-    }
-    open_step(inspector, LOOP__RESTING, LOOP__OUTSIDE, loop__step_clock(loop));
+void loop__steps_idle(loop_t *loop, struct loop__inspector *inspector) {
+    const bool was_outside = inspector->phase == LOOP__IDLE;
+    if (was_outside) end_idle(loop, inspector, LOOP__OUTSIDE);
+    open_step(inspector, LOOP__IDLE, LOOP__OUTSIDE,
+              was_outside ? inspector->last_reading : loop__step_clock(loop));
+    if (inspector->watchdog) loop__watchdog_update(loop, inspector, false);
 }
 
-void loop__steps_rest(loop_t *loop, struct loop__inspector *inspector) {
-    const bool was_outside = inspector->phase == LOOP__RESTING;
-    if (was_outside) end_rest(loop, inspector, LOOP__OUTSIDE);
-    open_step(inspector, LOOP__RESTING, LOOP__OUTSIDE,
-              was_outside ? inspector->last_reading : loop__step_clock(loop));
-    if (inspector->watchdog) loop__watchdog_show(loop, inspector, false);
+static void flushed(loop_t *loop) {
+    loop__steps_idle(loop, loop__inspector_of(loop));
 }
 
 static void woke(loop_t *loop) {
-    struct loop__inspector *inspector = inspector_of(loop);
-    end_rest(loop, inspector, LOOP__WAIT);
+    end_idle(loop, loop__inspector_of(loop), LOOP__WAIT);
+}
 
-    /* The wait is timed from this layer's flush, so that has to follow the others'. */
-    loop__list_cut(&inspector->layer.link);
-    loop__list_append(&loop->layers, &inspector->layer.link);
+static void returning(loop_t *loop) {
+    loop__signal_stack_take_back(loop__inspector_of(loop));
 }
 
 /* ---- Callbacks ---- */
 
 static void identify(const loop_t *loop, struct loop__inspector *inspector,
                      enum loop__occasion occasion, const struct loop__object *object) {
-    const loop_ns now = loop->virtual_time ? loop->virtual_now : inspector->step.start;
+    const loop_ns now =
+        loop__has_virtual_time(loop) ? loop__virtual_now(loop) : inspector->step.start;
     if (occasion == LOOP__FOR_TIMER) {
-        inspector->step.lateness = now - ((const struct loop__timer *)object)->alarm.deadline;
+        /* In virtual time, the deadline of one of the library's timers may be on the real clock. */
+        const bool comparable = object->tag || !loop__has_virtual_time(loop);
+        const loop_ns deadline = loop__timer_deadline((const struct loop__timer *)object);
+        inspector->step.lateness = comparable ? now - deadline : 0;
     }
     if (!object->tag) return;
 
     struct loop__description description;
-    loop__describe(loop, object, &description);
+    loop__describe(loop, object, &description, NULL, NULL);
     if (occasion == LOOP__FOR_FRAME) inspector->step.lateness = now - description.deadline;
     if (description.settled) {
         description.kind = "then";
         description.fn = description.then;
     }
-    inspector->step.subject = loop__subject_of(object, &description);
-    inspector->step_arg = object->arg;
-    inspector->step_may_await = description.activity && !description.settled;
+    /* A layer's own object calls the library, so the step is named after what it settles. */
+    if (!(object->flags & LOOP__INTERNAL))
+        inspector->step.subject = loop__subject_of(object, &description);
+    const struct loop__kind *kind = loop__kind_of(loop, object);
+    inspector->step_arg = kind->callback_arg ? kind->callback_arg(object) : NULL;
+    inspector->step_stack = description.stack_bottom;
+    inspector->step_stack_size = description.stack_size;
+    if (description.stack_bottom && inspector->signal_stack) loop__signal_stack_lend(inspector);
 }
 
-static LOOP__SLOW void identify_node(const loop_t *loop, struct loop__inspector *inspector,
-                                     struct loop__node *node) {
-    for (size_t tag = 1; tag < LOOP__MOST_KINDS && loop->kinds[tag]; tag++) {
-        const struct loop__kind *kind = loop->kinds[tag];
-        const struct loop__object *object = kind->served_by ? kind->served_by(loop, node) : NULL;
-        if (object) identify(loop, inspector, LOOP__FOR_LAYER, object);
+/* Returns the coroutine that is calling, or else the object whose callback is, or NULL. */
+static const struct loop__object *caller(loop_t *loop) {
+    const uintptr_t here = (uintptr_t)__builtin_frame_address(0);
+    size_t position = 0;
+    for (struct loop__object *object = NULL; (object = loop__next_object(loop, &position));) {
+        if (object->tag != LOOP__FUTURE_TAG) continue;
+        struct loop__description description;
+        loop__describe(loop, object, &description, NULL, NULL);
+        if (here - (uintptr_t)description.stack_bottom < description.stack_size) return object;
     }
+    return loop__object_of(loop, loop_self(loop));
+}
+
+void loop__steps_reset(loop_t *loop, struct loop__inspector *inspector) {
+    for (int queue = 0; queue < LOOP__QUEUES; queue++) {
+        inspector->counters[queue] = (struct loop__queue_counter){0};
+    }
+    inspector->chain.length = 0;
+    if (!loop__is_running(loop)) {
+        open_step(inspector, LOOP__IDLE, LOOP__OUTSIDE, loop__step_clock(loop));
+        return;
+    }
+    const struct loop__object *object = caller(loop);
+    open_step(inspector, LOOP__CALLING, LOOP__REST_OF_CALLBACK, loop__step_clock(loop));
+    inspector->step.subject = (struct loop__subject){"callback", "began inspecting", NULL, 0};
+    if (object) identify(loop, inspector, LOOP__FOR_LAYER, object);
 }
 
 static inline void take_entry(const loop_t *loop, struct loop__inspector *inspector,
                               unsigned queue) {
-    loop__census_update(loop, &inspector->census[queue], queue_of(loop, queue));
-    loop_fn *fn = loop__census_take(loop, &inspector->census[queue], queue_of(loop, queue));
-    if (!fn) {
-        identify_node(loop, inspector, queue_of(loop, queue)->first);
-        return;
-    }
+    loop__queue_counter_update(loop, &inspector->counters[queue], queue);
+    loop_fn *fn = loop__queue_counter_take(loop, &inspector->counters[queue], queue);
+    if (!fn) return;
     inspector->step.subject.kind = loop__step_type_name(queue);
-    inspector->step.subject.fn = (void (*)(void))fn;
+    inspector->step.subject.fn = (loop__any_fn *)fn;
 }
 
 /* Between most callbacks the loop does next to nothing, so one reading of the clock serves both.
@@ -137,17 +160,26 @@ static inline void take_entry(const loop_t *loop, struct loop__inspector *inspec
  */
 static inline loop_ns start_of(const loop_t *loop, const struct loop__inspector *inspector,
                                enum loop__occasion occasion) {
-    const bool follows_at_once =
-        occasion == LOOP__FOR_MICROTASK || occasion == LOOP__FOR_WATCHER ||
-        (occasion == LOOP__FOR_TIMER && inspector->timer_at_hand) ||
-        (occasion == LOOP__FOR_TASK && loop__queue_before_mark(&loop->tasks));
+    const bool follows_at_once = occasion == LOOP__FOR_MICROTASK || occasion == LOOP__FOR_WATCHER ||
+                                 (occasion == LOOP__FOR_TIMER && inspector->next_timer_ready) ||
+                                 (occasion == LOOP__FOR_TASK && loop__next_task_is_due(loop));
     return follows_at_once && inspector->last_reading ? inspector->last_reading
                                                       : loop__step_clock(loop);
 }
 
+static LOOP__COLD void close_rest(loop_t *loop, struct loop__inspector *inspector) {
+    close_step(loop, inspector);
+}
+
 static void begin(loop_t *loop, enum loop__occasion occasion, struct loop__object *object) {
-    struct loop__inspector *inspector = inspector_of(loop);
-    if (inspector->phase == LOOP__RESTING) end_rest(loop, inspector, LOOP__OUTSIDE);
+    struct loop__inspector *inspector = loop__inspector_of(loop);
+    if (inspector->phase == LOOP__IDLE) end_idle(loop, inspector, LOOP__OUTSIDE);
+
+    /* A release function or a stall handler that began inspecting has no call of `end`. */
+    if (LOOP__UNLIKELY(inspector->step.type == LOOP__REST_OF_CALLBACK) &&
+        inspector->phase == LOOP__CALLING) {
+        close_rest(loop, inspector);
+    }
     if (inspector->phase != LOOP__CALLING) {
         open_step(inspector, LOOP__CALLING, occasion, start_of(loop, inspector, occasion));
         if (occasion != LOOP__FOR_MICROTASK) {
@@ -162,64 +194,100 @@ static void begin(loop_t *loop, enum loop__occasion occasion, struct loop__objec
     } else {
         take_entry(loop, inspector, occasion);
     }
-    if (inspector->watchdog) loop__watchdog_show(loop, inspector, true);
+    if (inspector->watchdog) loop__watchdog_update(loop, inspector, true);
 }
 
 static void note_awaited(void *step, const struct loop__object *awaited) {
     ((struct loop__step *)step)->awaited = loop__id_of(awaited);
 }
 
-static LOOP__SLOW void note_suspension(const loop_t *loop, struct loop__step *step) {
-    const struct loop__object *object = loop__slots_find(&loop->slots, step->subject.id);
-    if (object && !loop__has_deadline(step)) loop__each_awaited(loop, object, note_awaited, step);
+static LOOP__NOINLINE void note_suspension(const loop_t *loop, struct loop__step *step) {
+    const struct loop__object *object = loop__object_of(loop, step->subject.id);
+    struct loop__description description;
+    if (object) loop__describe(loop, object, &description, note_awaited, step);
 }
 
 static void end(loop_t *loop) {
-    struct loop__inspector *inspector = inspector_of(loop);
+    struct loop__inspector *inspector = loop__inspector_of(loop);
     if (inspector->phase != LOOP__CALLING) return;
-    if (inspector->step_may_await && inspector->recording) note_suspension(loop, &inspector->step);
+    if (inspector->step_stack && inspector->recording) note_suspension(loop, &inspector->step);
     if (inspector->step.type == LOOP__FOR_TIMER) {
-        const struct loop__alarm *next = loop__near_first(&loop->agenda->near);
-        inspector->timer_at_hand = next && next->deadline <= loop->due;
+        inspector->next_timer_ready = loop__next_timer_is_ready(loop);
     }
     close_step(loop, inspector);
-    if (inspector->watchdog && loop__queue_empty(&loop->microtasks)) {
-        loop__watchdog_show(loop, inspector, false);
+    if (inspector->watchdog && !loop__has_microtasks(loop)) {
+        loop__watchdog_update(loop, inspector, false);
     }
-    if (inspector->stalls) loop__stalls_judge(loop, inspector);
+    if (inspector->stalls.threshold > 0) loop__stalls_check(loop, inspector);
+}
+
+/* Without a step of its own, what the handler queues would be attributed to the next callback. The
+ * phase stays as it is, and the metrics leave the step out, so that only a trace sees it. */
+void loop__steps_call_stall_handler(loop_t *loop, struct loop__inspector *inspector,
+                                    const loop_stall *stall) {
+    loop_stall_fn *handler = inspector->stalls.on_stall;
+    open_step(inspector, LOOP__DISPATCHING, LOOP__FOR_HOOK, inspector->last_reading);
+    inspector->step.subject =
+        (struct loop__subject){"stall handler", NULL, (loop__any_fn *)handler, 0};
+    handler(loop, stall, inspector->stalls.arg);
+
+    /* If the handler has begun to inspect afresh, another step is open. */
+    if (inspector->recording && inspector->phase == LOOP__DISPATCHING) record_step(loop, inspector);
 }
 
 /* ---- Objects ---- */
 
-static void made(loop_t *loop, const struct loop__object *slot) {
-    const struct loop__inspector *inspector = inspector_of(loop);
-    if (inspector->recording) loop__trace_made(inspector->trace, slot);
+static void made(loop_t *loop, const struct loop__object *object) {
+    const struct loop__inspector *inspector = loop__inspector_of(loop);
+    if (inspector->recording) loop__trace_made(inspector->trace, object);
 }
 
-static LOOP__FAST void stop_waiting(const struct loop__inspector *inspector,
-                                    struct loop__object *object, struct loop__subject subject) {
-    if (!inspector->recording || !(object->flags & LOOP__FOLLOWED)) return;
-    object->flags &= (uint8_t)~LOOP__FOLLOWED;
-    loop__trace_ended(inspector->trace, subject, inspector->step.start);
+static void moving(loop_t *loop, const struct loop__object *object, loop_ns deadline) {
+    const struct loop__inspector *inspector = loop__inspector_of(loop);
+    struct loop__object_event *event =
+        loop__trace_add(inspector->trace, LOOP__MOVED, inspector->step.start);
+    loop__event_describe_timer(event, (const struct loop__timer *)object);
+    event->new_deadline = deadline;
 }
 
-/* A callback of the library's own goes by the operation that it completes. */
+/* A callback of the library's own is named after the operation that it completes. */
 static void settled(loop_t *loop, struct loop__object *object, const char *activity) {
-    struct loop__inspector *inspector = inspector_of(loop);
-    const struct loop__subject subject = {loop->kinds[object->tag]->name, activity, NULL,
+    struct loop__inspector *inspector = loop__inspector_of(loop);
+    const struct loop__subject subject = {loop__kind_of(loop, object)->name, activity, NULL,
                                           loop__id_of(object)};
     if (inspector->phase == LOOP__CALLING &&
         (inspector->step.subject.kind == library || inspector->step_arg == object)) {
         inspector->step.subject = subject;
     }
-    stop_waiting(inspector, object, subject);
+    if (!(object->flags & LOOP__TRACED)) return;
+    object->flags &= (uint8_t)~LOOP__TRACED;
+    loop__trace_add(inspector->trace, LOOP__ENDED, inspector->step.start)->subject = subject;
 }
 
-/* The object has let go of what it had, so it can no longer describe itself. */
+/* The object has released its resources, so it can no longer describe itself. A timer has none. */
 static void ended(loop_t *loop, struct loop__object *object) {
-    const struct loop__subject subject = {.kind = loop->kinds[object->tag]->name,
-                                          .id = loop__id_of(object)};
-    stop_waiting(inspector_of(loop), object, subject);
+    struct loop__inspector *inspector = loop__inspector_of(loop);
+    if (object->flags & LOOP__TRACED) {
+        struct loop__object_event *event =
+            loop__trace_add(inspector->trace, LOOP__ENDED, inspector->step.start);
+        if (object->tag == LOOP__TIMER_TAG) {
+            loop__event_describe_timer(event, (const struct loop__timer *)object);
+        } else {
+            event->subject = (struct loop__subject){.kind = loop__kind_of(loop, object)->name,
+                                                    .id = loop__id_of(object)};
+        }
+    }
+    if (object->flags & LOOP__LABELLED) loop__label_retire(loop, inspector, loop__id_of(object));
 }
 
-const struct loop__observer loop__step_observer = {begin, end, woke, made, settled, ended};
+const struct loop__observer loop__step_observer = {
+    .begin = begin,
+    .end = end,
+    .flushed = flushed,
+    .woke = woke,
+    .returning = returning,
+    .moving = moving,
+    .made = made,
+    .settled = settled,
+    .ended = ended,
+};

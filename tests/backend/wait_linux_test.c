@@ -1,7 +1,7 @@
 /* The system calls behind a wait on Linux: how few there are, and what happens when they fail. */
 /* wrap: syscall epoll_wait epoll_ctl poll ppoll read write timerfd_settime */
-#include "core/callbacks.h"
 #include "support/support.h"
+#include "support/watchers.h"
 
 #include <poll.h>
 #include <signal.h>
@@ -262,18 +262,19 @@ static void a_reply_beats_its_timeout_when_the_wait_is_interrupted(void **state)
 static void a_change_that_the_kernel_refuses_shows_as_an_error_and_is_tried_again(void **state) {
     loop_t *loop = *state;
     if (!backend_is("epoll")) skip();
-    unsigned heard = 0;
-    loop_id watcher = loop_watch(loop, open_socket_pair().reader, LOOP_READ, record_events, &heard);
+    unsigned received = 0;
+    loop_id watcher =
+        loop_watch(loop, open_socket_pair().reader, LOOP_READ, record_events, &received);
     kernel.control_error = ENOMEM;
     assert_ok(loop_rewatch(loop, watcher, LOOP_WRITE));
     assert_int_equal(loop_run_once(loop, LOOP_FOREVER), 1);
-    assert_int_equal(heard, LOOP_WRITE | LOOP_ERROR);
-    heard = 0;
+    assert_int_equal(received, LOOP_WRITE | LOOP_ERROR);
+    received = 0;
     assert_int_equal(loop_run_once(loop, LOOP_FOREVER), 1);
-    assert_int_equal(heard, LOOP_WRITE);
+    assert_int_equal(received, LOOP_WRITE);
 }
 
-static void a_host_whose_timer_cannot_be_set_is_woken_and_told(void **state) {
+static void a_host_whose_timer_cannot_be_set_is_woken_with_an_error(void **state) {
     loop_t *loop = *state;
     if (!backend_is("epoll")) skip();
     int fd = (int)assert_ok(loop_fd(loop));
@@ -300,7 +301,7 @@ int main(void) {
         REAL_TIME_TEST(a_sender_or_host_descriptor_that_the_kernel_refuses_can_be_asked_for_again),
         REAL_TIME_TEST(a_reply_beats_its_timeout_when_the_wait_is_interrupted),
         REAL_TIME_TEST(a_change_that_the_kernel_refuses_shows_as_an_error_and_is_tried_again),
-        REAL_TIME_TEST(a_host_whose_timer_cannot_be_set_is_woken_and_told),
+        REAL_TIME_TEST(a_host_whose_timer_cannot_be_set_is_woken_with_an_error),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

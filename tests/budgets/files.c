@@ -1,4 +1,4 @@
-/* A read of cached bytes, and news of a watched file. */
+/* A read of cached bytes, and a change to a watched file. */
 #include "meter.h"
 
 #include <loop/file.h>

@@ -19,7 +19,7 @@ def site() -> Iterator[tuple[socket.socket, str]]:
 
 
 def next_request(listener: socket.socket) -> tuple[socket.socket, str]:
-    """Gives a connection and the path that it asks for."""
+    """Returns a connection and the path that it asks for."""
     connection = listener.accept()[0]
     connection.settimeout(harness.PATIENCE)
     with connection.makefile("rb") as lines:

@@ -45,7 +45,7 @@ class Js(unittest.TestCase):
         self.assertEqual((result.returncode, result.stderr), (0, ""))
         self.assertEqual(result.stdout.splitlines(), ["a", "a's promise", "b", "next frame true"])
 
-    def test_a_syntax_error_and_a_missing_file_are_told(self) -> None:
+    def test_a_syntax_error_and_a_missing_file_are_reported(self) -> None:
         self.assertRegex(run_source("(").stderr, r"SyntaxError.*\n.*main.js:1")
         with peers.directory() as home:
             self.assertRegex(harness.complaint("js", str(home / "none.js")), "No such file")

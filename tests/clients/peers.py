@@ -48,7 +48,7 @@ def running(command: list[str], stderr: int = subprocess.PIPE) -> Iterator[subpr
 
 @contextlib.contextmanager
 def server(command: Callable[[int], list[str]], ready: bytes) -> Iterator[int]:
-    """Starts a server that cannot pick its own port, and gives the port once it has logged `ready`.
+    """Starts a server that cannot pick its own port, and returns it once `ready` is logged.
 
     Another program may take the port first, so there are a few attempts.
     """

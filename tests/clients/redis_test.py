@@ -54,7 +54,7 @@ class Redis(unittest.TestCase):
                     self.assertEqual(sent.read(len(expected)), expected)
                 self.assertEqual(redis.wait(), 1)
 
-    def test_a_subscriber_hears_each_message_until_the_server_drops_it(self) -> None:
+    def test_a_subscriber_receives_each_message_until_the_server_drops_it(self) -> None:
         with peers.running(client(self.port)) as subscriber:
             subscriber.stdin.write(b"PING\nSUBSCRIBE news\n")
             self.assertEqual(subscriber.stdout.readline(), b"PONG\n")
@@ -67,7 +67,7 @@ class Redis(unittest.TestCase):
             self.assertEqual(subscriber.wait(), 1)
             self.assertRegex(subscriber.stderr.read(), rb"\Aredis: the server: .*closed.*\n\Z")
 
-    def test_a_refusal_is_told(self) -> None:
+    def test_a_refusal_is_reported(self) -> None:
         with peers.refusing_port() as port:
             result = harness.run("redis", "127.0.0.1", str(port), stdin="PING\n")
         self.assertEqual(result.returncode, 1)

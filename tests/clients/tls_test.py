@@ -1,4 +1,4 @@
-"""tls talks to OpenSSL's tools and to curl, checks certificates, and holds a fast sender back."""
+"""tls talks to OpenSSL's tools, curl and Python, checks certificates, and holds a sender back."""
 
 import contextlib
 import os
@@ -7,9 +7,11 @@ import ssl
 import subprocess
 import unittest
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 
 import harness
 import peers
+import servers
 
 FLOOD = 256 << 20  # far more than the kernel's buffers hold
 
@@ -19,7 +21,7 @@ def run(*command: str, stdin: bytes = b"") -> subprocess.CompletedProcess[bytes]
 
 
 def send_until_stuck(connection: socket.socket) -> int:
-    """Gives how many bytes were taken before half a second passed with none."""
+    """Returns how many bytes were taken before half a second passed with none."""
     connection.settimeout(0.5)
     sent = 0
     with contextlib.suppress(TimeoutError):
@@ -33,17 +35,8 @@ class Tls(unittest.TestCase):
     @classmethod
     def setUpClass(cls) -> None:
         home = cls.enterClassContext(peers.directory())
-
-        def certify(name: str, *options: str) -> tuple[str, str]:
-            certificate, key = f"{home}/{name}.pem", f"{home}/{name}.key"
-            command = [peers.program("openssl"), "req", "-x509", "-newkey", "ec", "-nodes"]
-            command += ["-pkeyopt", "ec_paramgen_curve:P-256", "-subj", f"/CN={name}", "-days", "2"]
-            run(*command, "-out", certificate, "-keyout", key, *options).check_returncode()
-            return certificate, key
-
-        names = ("-addext", "subjectAltName=DNS:localhost,IP:127.0.0.1")
-        cls.certificate, cls.key = certify("server", *names)
-        cls.stranger, cls.strangers_key = certify("stranger", *names)
+        cls.certificate, cls.key = servers.certify(home, "server")
+        cls.stranger, cls.strangers_key = servers.certify(home, "stranger")
 
     @contextlib.contextmanager
     def in_front_of(self, name: str) -> Iterator[str]:
@@ -70,7 +63,7 @@ class Tls(unittest.TestCase):
         return run(*harness.command("tls", "connect", *args), stdin=stdin)
 
     def test_s_client_verifies_the_server_in_either_version(self) -> None:
-        command = [peers.program("openssl"), "s_client", "-quiet", "-verify_return_error"]
+        command = ["openssl", "s_client", "-quiet", "-verify_return_error"]
         command += ["-CAfile", self.certificate, "-verify_hostname", "localhost"]
         request = b"GET / HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n"
         with self.in_front_of("http") as address:
@@ -80,20 +73,51 @@ class Tls(unittest.TestCase):
                 self.assertTrue(result.stdout.endswith(b"\r\n\r\nHello, world!\n"), result.stdout)
 
     def test_curl_is_served_after_a_client_that_spoke_no_tls(self) -> None:
-        curl = [peers.program("curl"), "-q", "-sS", "--cacert", self.certificate]
+        curl = [servers.installed("curl"), "-q", "-sS", "--cacert", self.certificate]
         with self.in_front_of("http") as address:
             self.assertNotEqual(run(*curl, f"http://{address}/").returncode, 0)
             result = run(*curl, f"https://{address}/", f"https://{address}/")
         self.assertEqual((result.stdout, result.stderr), (b"Hello, world!\n" * 2, b""))
 
-    def test_the_client_talks_to_s_server(self) -> None:
-        command = [peers.program("openssl"), "s_server", "-www", "-cert", self.certificate]
-        command += ["-key", self.key, "-accept"]
+    def ask_s_server(self, version: str) -> subprocess.CompletedProcess[bytes]:
+        """Only a client that names the host is shown the certificate that it trusts."""
+        command = ["openssl", "s_server", "-www", version, "-servername", "localhost"]
+        command += ["-cert", self.stranger, "-key", self.strangers_key]
+        command += ["-cert2", self.certificate, "-key2", self.key, "-accept"]
         with peers.server(lambda port: [*command, f"127.0.0.1:{port}"], b"ACCEPT") as port:
             request = b"GET / HTTP/1.0\r\n\r\n"
-            result = self.connect(f"127.0.0.1:{port}", "localhost", self.certificate, stdin=request)
-        self.assertEqual((result.returncode, result.stderr), (0, b""))
-        self.assertRegex(result.stdout, rb"(?s)\AHTTP/1.0 200 .*</HTML>")
+            return self.connect(f"127.0.0.1:{port}", "localhost", self.certificate, stdin=request)
+
+    def test_the_client_names_its_host_to_s_server_in_either_version(self) -> None:
+        for version, name in (("-tls1_2", b"TLSv1.2"), ("-tls1_3", b"TLSv1.3")):
+            result = self.ask_s_server(version)
+            self.assertEqual((result.returncode, result.stderr), (0, b""))
+            self.assertRegex(result.stdout, rb"(?s)\AHTTP/1.0 200 .*New, %s.*</HTML>" % name)
+
+    def ask_python(self, version: ssl.TLSVersion, notifies: bool) -> tuple[int, bytes, bytes]:
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.load_cert_chain(self.certificate, self.key)
+        context.minimum_version = context.maximum_version = version
+        with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor(1) as pool:
+            listener.settimeout(harness.PATIENCE)
+            args = (f"127.0.0.1:{listener.getsockname()[1]}", "localhost", self.certificate)
+            asking = pool.submit(self.connect, *args, stdin=b"ping")
+            plain = listener.accept()[0]
+            plain.settimeout(harness.PATIENCE)
+            with context.wrap_socket(plain, server_side=True, suppress_ragged_eofs=False) as client:
+                self.assertEqual(harness.read_to_end(client), b"ping")
+                client.sendall(b"pong")
+                if notifies:
+                    client.unwrap()
+            result = asking.result()
+        return result.returncode, result.stdout, result.stderr
+
+    def test_the_client_needs_close_notify_from_python_in_either_version(self) -> None:
+        for version in servers.TLS_VERSIONS:
+            self.assertEqual(self.ask_python(version, notifies=True), (0, b"pong", b""))
+            status, _, complaint = self.ask_python(version, notifies=False)
+            self.assertEqual(status, 1)
+            self.assertIn(b"cut short", complaint)
 
     def test_megabytes_go_both_ways_at_once_and_outlive_a_half_close(self) -> None:
         data = os.urandom(24 << 20)
@@ -137,7 +161,7 @@ class Tls(unittest.TestCase):
         with peers.refusing_port() as port, self.serving(port) as front:
             result = self.connect(f"127.0.0.1:{front.port}", "localhost", self.certificate)
         self.assertEqual(result.returncode, 1)
-        self.assertRegex(result.stderr, b"cut short")
+        self.assertRegex(result.stderr, b"reset|Broken pipe")
 
     def test_a_key_that_does_not_match_is_refused_at_the_start(self) -> None:
         args = ("serve", "127.0.0.1:0", self.certificate, self.strangers_key, "127.0.0.1:0")

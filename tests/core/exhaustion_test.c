@@ -1,4 +1,4 @@
-/* Running out of memory or descriptors gives a clean error, and loses nothing. */
+/* Running out of memory or descriptors returns a clean error, and loses nothing. */
 #include "support/support.h"
 
 #include <fcntl.h>

@@ -189,7 +189,7 @@ static void a_signal_to_the_child_reaches_only_the_child(void **state) {
     assert_order("");
 }
 
-static void hear_nothing(void *loop) {
+static void receive_nothing(void *loop) {
     assert_int_equal(loop_run_once(loop, 0), 1);
     assert_order("");
     only_free(loop);
@@ -204,7 +204,7 @@ static void a_pending_signal_stays_with_the_parent(void **state) {
             assert_ok(loop_task(loop, stop_loop, NULL));
             assert_int_equal(loop_run(loop), 1);
         }
-        assert_passes_in_child(hear_nothing, loop);
+        assert_passes_in_child(receive_nothing, loop);
         assert_int_equal(loop_run_once(loop, LOOP_FOREVER), 1);
         assert_order("term");
     }

@@ -7,7 +7,7 @@ static void record_time(loop_t *loop, void *arg) {
     *(loop_ns *)arg = loop_now(loop);
 }
 
-/* Moves virtual time to `when`, requests a frame, and gives the time at which that runs. */
+/* Moves virtual time to `when`, requests a frame, and returns the time at which that runs. */
 static loop_ns frame_time_for_request_at(loop_t *loop, loop_ns when) {
     loop_ns time = -1;
     assert_ok(loop_at(loop, when, do_nothing, NULL));

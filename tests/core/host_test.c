@@ -188,7 +188,7 @@ static void the_descriptor_stays_the_same_file_when_the_set_is_rebuilt(void **st
     close_later(dup(closed));
     close_now(closed);
 
-    /* A child keeps the old set open until it is told to go. */
+    /* A child keeps the old set open until it is asked to exit. */
     struct pair leave = open_pipe();
     pid_t child = fork_child();
     if (child == 0) {

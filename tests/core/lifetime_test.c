@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -106,10 +107,10 @@ static void a_null_callback_is_refused_and_adds_no_work(void **state) {
 }
 
 static void try_to_reenter(loop_t *loop, void *arg) {
-    assert_int_equal(loop_run(loop), -EBUSY);
-    assert_int_equal(loop_run_once(loop, 0), -EBUSY);
-    assert_int_equal(loop_run_for(loop, 0), -EBUSY);
-    assert_int_equal(loop_free(loop), -EBUSY);
+    assert_int_equal(loop_run(loop), -LOOP_ERUNNING);
+    assert_int_equal(loop_run_once(loop, 0), -LOOP_ERUNNING);
+    assert_int_equal(loop_run_for(loop, 0), -LOOP_ERUNNING);
+    assert_int_equal(loop_free(loop), -LOOP_ERUNNING);
     note_arg(loop, arg);
 }
 
@@ -124,8 +125,8 @@ static void a_callback_can_neither_run_nor_free_its_loop(void **state) {
 }
 
 static void free_outer_loop(loop_t *inner, void *outer) {
-    assert_int_equal(loop_free(outer), -EBUSY);
-    assert_int_equal(loop_run(outer), -EBUSY);
+    assert_int_equal(loop_free(outer), -LOOP_ERUNNING);
+    assert_int_equal(loop_run(outer), -LOOP_ERUNNING);
     note_arg(inner, "inner");
 }
 
@@ -202,7 +203,7 @@ static void count_dropped(loop_fn *fn, void *arg) {
     ++*(int *)arg;
 }
 
-static void dropped_hears_once_of_each_task_microtask_and_post_that_never_ran(void **state) {
+static void dropped_is_called_once_for_each_task_microtask_and_post_that_never_ran(void **state) {
     enum { MANY = 3000 };
     int tasks = 0, microtasks = 0, posts = 0, timers = 0;
     loop_t *loop = *state = new_test_loop((loop_options){.dropped = count_dropped});
@@ -289,6 +290,23 @@ static void any_result_has_a_description(void **state) {
     }
 }
 
+static void each_of_the_librarys_errors_has_a_description_of_its_own(void **state) {
+    (void)state;
+    const int errors[] = {
+        LOOP_EADDRESS,   LOOP_ENOPORT,      LOOP_EPORT,         LOOP_ENOTNUMERIC,
+        LOOP_ENONAME,    LOOP_ELOOKUPAGAIN, LOOP_ELOOKUPFAILED, LOOP_ETRUNCATED,
+        LOOP_EDROPPED,   LOOP_EIGNORED,     LOOP_ELOST,         LOOP_ENOTLISTENING,
+        LOOP_ETLS,       LOOP_ECERTIFICATE, LOOP_EWATCHLIMIT,   LOOP_EWOULDSTALL,
+        LOOP_ENOTHREADS, LOOP_EBADID,       LOOP_ETAKEN,        LOOP_ENOTCOROUTINE,
+        LOOP_ETHREAD,    LOOP_EKIND,        LOOP_ERUNNING};
+    for (size_t i = 0; i < COUNT_OF(errors); i++) {
+        char text[128];
+        (void)snprintf(text, sizeof text, "%s", loop_strerror(-errors[i]));
+        assert_string_not_equal(text, strerror(errors[i]));
+        for (size_t j = 0; j < i; j++) assert_string_not_equal(text, loop_strerror(-errors[j]));
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         LOOPLESS_TEST(null_options_give_a_working_loop),
@@ -301,11 +319,12 @@ int main(void) {
         VIRTUAL_TIME_TEST(the_current_loop_is_the_innermost_that_runs),
         VIRTUAL_TIME_TEST(a_loop_can_move_to_another_thread_and_is_current_only_there),
         VIRTUAL_TIME_TEST(one_call_frees_every_object_and_runs_none),
-        LOOPLESS_TEST(dropped_hears_once_of_each_task_microtask_and_post_that_never_ran),
+        LOOPLESS_TEST(dropped_is_called_once_for_each_task_microtask_and_post_that_never_ran),
         LOOPLESS_TEST(the_loops_descriptors_are_close_on_exec),
         LOOPLESS_TEST(the_loops_descriptors_stay_above_the_standard_streams),
         LOOPLESS_TEST(sigpipe_keeps_its_disposition),
         LOOPLESS_TEST(any_result_has_a_description),
+        LOOPLESS_TEST(each_of_the_librarys_errors_has_a_description_of_its_own),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

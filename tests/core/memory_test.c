@@ -1,4 +1,4 @@
-/* How much memory the loop takes, and when it gives it back. */
+/* How much memory the loop takes, and when it releases it. */
 #include "support/support.h"
 
 enum { SPARE = 512 * 1024, OVERHEAD = 128 * 1024, BURST = 200000 };

@@ -50,19 +50,19 @@ static void run_for_a_second(loop_t *loop) {
 }
 
 static void assert_stale(loop_t *loop, loop_id id) {
-    assert_int_equal(loop_cancel(loop, id), -ENOENT);
-    assert_int_equal(loop_keep_alive(loop, id, true), -ENOENT);
-    assert_int_equal(loop_on_end(loop, id, note_release), -ENOENT);
-    assert_int_equal(loop_reschedule(loop, id, 0), -ENOENT);
-    assert_int_equal(loop_reschedule_at(loop, id, 0), -ENOENT);
-    assert_int_equal(loop_rewatch(loop, id, LOOP_READ), -ENOENT);
+    assert_int_equal(loop_cancel(loop, id), -LOOP_EBADID);
+    assert_int_equal(loop_keep_alive(loop, id, true), -LOOP_EBADID);
+    assert_int_equal(loop_on_end(loop, id, note_release), -LOOP_EBADID);
+    assert_int_equal(loop_reschedule(loop, id, 0), -LOOP_EBADID);
+    assert_int_equal(loop_reschedule_at(loop, id, 0), -LOOP_EBADID);
+    assert_int_equal(loop_rewatch(loop, id, LOOP_READ), -LOOP_EBADID);
 }
 
 static void an_id_that_was_never_given_is_stale(void **state) {
     loop_t *loop = *state;
     assert_stale(loop, 1);
     loop_id live = loop_after(loop, 1, note_arg, "live");
-    const loop_id ids[] = {0, -1, -ENOMEM, -live, live | INT64_MIN, INT64_MIN, INT64_MAX};
+    const loop_id ids[] = {0, -live, live | INT64_MIN, INT64_MIN, INT64_MAX};
     for (size_t i = 0; i < COUNT_OF(ids); i++) assert_stale(loop, ids[i]);
     for (int bit = 0; bit < 63; bit++) assert_stale(loop, live ^ (INT64_C(1) << bit));
     assert_int_equal(loop_run(loop), 0);
@@ -108,10 +108,10 @@ static void an_id_of_the_wrong_kind_is_refused(void **state) {
     loop_t *loop = *state;
     for (enum kind kind = 0; kind < KINDS; kind++) {
         loop_id id = make_object(loop, kind, never_called, NULL);
-        int as_timer = kind == TIMER || kind == TICKER ? 0 : -EINVAL;
+        int as_timer = kind == TIMER || kind == TICKER ? 0 : -LOOP_EKIND;
         assert_int_equal(loop_reschedule(loop, id, 1), as_timer);
         assert_int_equal(loop_reschedule_at(loop, id, 1), as_timer);
-        assert_int_equal(loop_rewatch(loop, id, 0), kind == WATCHER ? 0 : -EINVAL);
+        assert_int_equal(loop_rewatch(loop, id, 0), kind == WATCHER ? 0 : -LOOP_EKIND);
         assert_int_equal(loop_cancel(loop, id), 0);
     }
 }
@@ -140,7 +140,7 @@ static void self_is_the_object_whose_callback_is_running(void **state) {
     }
 }
 
-static void every_object_but_a_hook_is_work_unless_it_is_exempt(void **state) {
+static void every_object_but_a_hook_keeps_the_loop_alive_unless_it_is_exempt(void **state) {
     loop_t *loop = *state;
     for (enum kind kind = 0; kind < BEFORE_WAIT; kind++) {
         loop_id id = make_object(loop, kind, do_nothing, NULL);
@@ -264,6 +264,55 @@ static void each_of_many_objects_is_released_once_however_it_ends(void **state) 
     for (int i = 0; i < MANY; i++) assert_int_equal(released[i], 1);
 }
 
+static void an_error_in_place_of_an_id_is_passed_on(void **state) {
+    assert_int_equal(loop_cancel(*state, -ENOMEM), -ENOMEM);
+    assert_int_equal(loop_keep_alive(*state, -EPERM, false), -EPERM);
+    assert_int_equal(loop_on_end(*state, -EMFILE, note_release), -EMFILE);
+    assert_int_equal(loop_reschedule(*state, -EIO, 0), -EIO);
+    assert_int_equal(loop_rewatch(*state, -EBADF, LOOP_READ), -EBADF);
+}
+
+struct domino {
+    loop_t *loop;
+    loop_id next;
+    int *fallen;
+};
+
+static void cancel_next(void *arg) {
+    const struct domino *domino = arg;
+    ++*domino->fallen;
+    loop_cancel(domino->loop, domino->next);
+    assert_int_equal(loop_run(domino->loop), -LOOP_ERUNNING);
+    assert_int_equal(loop_free(domino->loop), -LOOP_ERUNNING);
+}
+
+/* Returns the first of a row of timers, each of whose release function cancels the next. */
+static loop_id set_up_dominoes(loop_t *loop, struct domino *row, int count, int *fallen) {
+    loop_id next = 0;
+    for (int i = 0; i < count; i++) {
+        row[i] = (struct domino){loop, next, fallen};
+        next = loop_after(loop, LOOP_SEC, i == count - 1 ? do_nothing : never_called, &row[i]);
+        assert_ok(loop_on_end(loop, next, cancel_next));
+    }
+    return next;
+}
+
+static void release_may_cancel_other_objects_however_its_own_ends(void **state) {
+    enum { COUNT = 50000 };
+    static struct domino row[COUNT];
+    int fallen = 0;
+    assert_ok(loop_cancel(*state, set_up_dominoes(*state, row, COUNT, &fallen)));
+    assert_int_equal(fallen, COUNT);
+
+    assert_ok(loop_reschedule(*state, set_up_dominoes(*state, row, 3, &fallen), 1));
+    assert_int_equal(loop_run(*state), 0);
+    assert_int_equal(fallen, COUNT + 3);
+
+    set_up_dominoes(*state, row, 3, &fallen);
+    free_test_loop(state);
+    assert_int_equal(fallen, COUNT + 6);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         VIRTUAL_TIME_TEST(an_id_that_was_never_given_is_stale),
@@ -271,7 +320,7 @@ int main(void) {
         VIRTUAL_TIME_TEST(ids_are_not_reused_even_after_a_burst_has_been_given_back),
         VIRTUAL_TIME_TEST(an_id_of_the_wrong_kind_is_refused),
         VIRTUAL_TIME_TEST(self_is_the_object_whose_callback_is_running),
-        VIRTUAL_TIME_TEST(every_object_but_a_hook_is_work_unless_it_is_exempt),
+        VIRTUAL_TIME_TEST(every_object_but_a_hook_keeps_the_loop_alive_unless_it_is_exempt),
         VIRTUAL_TIME_TEST(an_exempt_object_runs_while_something_else_keeps_the_loop_going),
         VIRTUAL_TIME_TEST(an_exempt_timer_stays_exempt_as_it_repeats_and_moves),
         VIRTUAL_TIME_TEST(release_runs_inside_cancel_and_only_once),
@@ -279,6 +328,8 @@ int main(void) {
         VIRTUAL_TIME_TEST(release_runs_when_a_one_shot_expires),
         VIRTUAL_TIME_TEST(a_second_release_replaces_the_first_and_no_successor_inherits_it),
         VIRTUAL_TIME_TEST(each_of_many_objects_is_released_once_however_it_ends),
+        VIRTUAL_TIME_TEST(an_error_in_place_of_an_id_is_passed_on),
+        VIRTUAL_TIME_TEST(release_may_cancel_other_objects_however_its_own_ends),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -51,7 +51,7 @@ static void posts_run_as_tasks_and_outlive_their_sender(void **state) {
     assert_order("a b io");
 }
 
-static void a_sender_is_work_only_with_keep_alive_and_a_waiting_post_always_is(void **state) {
+static void a_sender_keeps_the_loop_alive_if_asked_and_a_waiting_post_always_does(void **state) {
     loop_t *loop = *state;
     loop_sender *idle = loop_sender_new(loop, false);
     assert_int_equal(loop_run(loop), 0);
@@ -267,7 +267,7 @@ static void posts_past_the_limit_are_refused_until_some_have_run(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         REAL_TIME_TEST(posts_run_as_tasks_and_outlive_their_sender),
-        REAL_TIME_TEST(a_sender_is_work_only_with_keep_alive_and_a_waiting_post_always_is),
+        REAL_TIME_TEST(a_sender_keeps_the_loop_alive_if_asked_and_a_waiting_post_always_does),
         REAL_TIME_TEST(a_post_made_after_the_wait_belongs_to_a_later_turn),
         REAL_TIME_TEST(one_threads_posts_stay_in_order_across_senders_and_stops),
         REAL_TIME_TEST(a_sender_outlives_its_loop),

@@ -265,7 +265,7 @@ static void a_watched_signal_does_not_make_the_hosts_blocking_calls_fail(void **
     assert_true(action.sa_flags & SA_RESTART);
 }
 
-static void stop_on_signal_is_not_work_and_hears_only_the_first(void **state) {
+static void stop_on_signal_lets_the_loop_end_and_handles_only_the_first(void **state) {
     assert_int_equal(loop_stop_on_signal(*state, SIGKILL), -EINVAL);
     const loop_id watcher = assert_ok(loop_stop_on_signal(*state, SIGUSR1));
     assert_int_equal(loop_run(*state), 0);
@@ -273,7 +273,7 @@ static void stop_on_signal_is_not_work_and_hears_only_the_first(void **state) {
     assert_ok(loop_after(*state, LOOP_FOREVER, never_called, NULL));
     assert_int_equal(raise(SIGUSR1), 0);
     assert_int_equal(loop_run(*state), 1);
-    assert_int_equal(loop_cancel(*state, watcher), -ENOENT);
+    assert_int_equal(loop_cancel(*state, watcher), -LOOP_EBADID);
 }
 
 static bool handler_asks_for_signal_stack(loop_t *loop, int stack_flags) {
@@ -299,7 +299,7 @@ static void the_handler_uses_a_signal_stack_only_where_there_is_one(void **state
 int main(void) {
     const struct CMUnitTest tests[] = {
         REAL_TIME_TEST(the_handler_uses_a_signal_stack_only_where_there_is_one),
-        REAL_TIME_TEST(stop_on_signal_is_not_work_and_hears_only_the_first),
+        REAL_TIME_TEST(stop_on_signal_lets_the_loop_end_and_handles_only_the_first),
         REAL_TIME_TEST(a_signal_runs_only_its_own_watchers_and_only_from_the_loop),
         REAL_TIME_TEST(each_catch_is_one_call),
         REAL_TIME_TEST(a_signal_goes_to_every_watcher_in_every_loop),

@@ -49,11 +49,27 @@ static void bursts_that_are_far_apart_keep_nothing(void **state) {
     }
 }
 
+/* The host's own timer runs on the kernel's clock, so this waits for about two seconds. */
+static void a_hosted_loop_wakes_its_host_to_return_that_memory(void **state) {
+    loop_t *loop = *state;
+    if (backend_is("poll")) skip();
+    const int fd = (int)assert_ok(loop_fd(loop));
+    for (int i = 0; i < 2; i++) run_burst(loop);
+    assert_at_least(live_bytes(), RESTING_SIZE + 1);
+    for (int wakeups = 0; live_bytes() > RESTING_SIZE; wakeups++) {
+        assert_at_most(wakeups, 10);
+        await_readable(fd);
+        seconds++;
+        assert_int_equal(loop_run_once(loop, 0), 0);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         REAL_TIME_TEST(
             bursts_that_repeat_soon_need_no_allocation_and_their_memory_returns_when_they_end),
         REAL_TIME_TEST(bursts_that_are_far_apart_keep_nothing),
+        REAL_TIME_TEST(a_hosted_loop_wakes_its_host_to_return_that_memory),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

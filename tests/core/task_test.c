@@ -1,6 +1,6 @@
 /* The task and microtask queues. */
-#include "callbacks.h"
 #include "support/support.h"
+#include "support/watchers.h"
 
 #include <signal.h>
 

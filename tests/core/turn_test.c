@@ -1,6 +1,6 @@
 /* The steps of a turn, the three ways to run, and stopping. */
-#include "callbacks.h"
 #include "support/support.h"
+#include "support/watchers.h"
 
 #include <signal.h>
 
@@ -111,7 +111,7 @@ static void a_negative_max_wait_means_no_wait(void **state) {
     assert_int_equal(loop_run_once(loop, INT64_MIN), 1);
 }
 
-static void a_stop_with_no_work_left_gives_zero(void **state) {
+static void a_stop_with_no_work_left_returns_zero(void **state) {
     loop_t *loop = *state;
     assert_ok(loop_task(loop, stop_loop, NULL));
     assert_int_equal(loop_run(loop), 0);
@@ -268,7 +268,7 @@ int main(void) {
         REAL_TIME_TEST(a_turn_with_a_task_does_not_wait),
         REAL_TIME_TEST(an_idle_turn_waits_for_max_wait),
         REAL_TIME_TEST(a_negative_max_wait_means_no_wait),
-        VIRTUAL_TIME_TEST(a_stop_with_no_work_left_gives_zero),
+        VIRTUAL_TIME_TEST(a_stop_with_no_work_left_returns_zero),
         VIRTUAL_TIME_TEST(a_stop_outside_a_run_does_nothing),
         VIRTUAL_TIME_TEST(a_stop_leaves_microtasks_for_the_next_run),
         VIRTUAL_TIME_TEST(after_a_stop_a_new_turn_starts_and_due_timers_keep_their_order),

@@ -1,6 +1,6 @@
 /* Descriptor watchers. */
-#include "callbacks.h"
 #include "support/support.h"
+#include "support/watchers.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -10,13 +10,13 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-/* What a new watcher of fd hears in one turn. */
-static unsigned events_heard(loop_t *loop, int fd, unsigned events) {
-    unsigned heard = 0;
-    loop_id watcher = assert_ok(loop_watch(loop, fd, events, record_events, &heard));
+/* What a new watcher of fd receives in one turn. */
+static unsigned events_received(loop_t *loop, int fd, unsigned events) {
+    unsigned received = 0;
+    loop_id watcher = assert_ok(loop_watch(loop, fd, events, record_events, &received));
     assert_ok(loop_run_once(loop, 0));
     assert_ok(loop_cancel(loop, watcher));
-    return heard;
+    return received;
 }
 
 /* Nothing wakes the loop: after a turn or two to settle, it waits until a timer is due. */
@@ -49,16 +49,16 @@ static void a_watcher_runs_in_every_turn_in_which_its_descriptor_is_ready(void *
     assert_order("");
 }
 
-static void a_watcher_hears_only_what_it_asked_for_and_in_one_call(void **state) {
+static void a_watcher_receives_only_what_it_asked_for_and_in_one_call(void **state) {
     loop_t *loop = *state;
     struct pair sockets = open_socket_pair();
-    assert_int_equal(events_heard(loop, sockets.reader, LOOP_READ | LOOP_WRITE), LOOP_WRITE);
+    assert_int_equal(events_received(loop, sockets.reader, LOOP_READ | LOOP_WRITE), LOOP_WRITE);
     put_byte(sockets.writer);
-    assert_int_equal(events_heard(loop, sockets.reader, LOOP_READ), LOOP_READ);
-    assert_int_equal(events_heard(loop, sockets.reader, LOOP_WRITE), LOOP_WRITE);
-    assert_int_equal(events_heard(loop, sockets.reader, LOOP_READ | LOOP_WRITE),
+    assert_int_equal(events_received(loop, sockets.reader, LOOP_READ), LOOP_READ);
+    assert_int_equal(events_received(loop, sockets.reader, LOOP_WRITE), LOOP_WRITE);
+    assert_int_equal(events_received(loop, sockets.reader, LOOP_READ | LOOP_WRITE),
                      LOOP_READ | LOOP_WRITE);
-    assert_int_equal(events_heard(loop, sockets.reader, 0), 0);
+    assert_int_equal(events_received(loop, sockets.reader, 0), 0);
 }
 
 static void a_full_pipe_is_writable_again_once_it_is_drained(void **state) {
@@ -102,7 +102,7 @@ static void other_event_bits_are_refused_and_change_nothing(void **state) {
     loop_t *loop = *state;
     int fd = open_readable_pipe().reader;
     loop_id watcher = loop_watch(loop, fd, LOOP_READ, note_ready_once, "io");
-    const unsigned bad[] = {LOOP_HANGUP, LOOP_READ | LOOP_ERROR, 16, 256, 1U << 31};
+    const unsigned bad[] = {LOOP_HANGUP, LOOP_READ | LOOP_ERROR, 64, 256, 1U << 31};
     for (size_t i = 0; i < COUNT_OF(bad); i++) {
         assert_int_equal(loop_watch(loop, fd, bad[i], never_ready, NULL), -EINVAL);
         assert_int_equal(loop_rewatch(loop, watcher, bad[i]), -EINVAL);
@@ -116,19 +116,19 @@ static void a_reader_and_a_writer_of_one_socket_each_work_without_the_other(void
     struct pair sockets = open_socket_pair();
     put_byte(sockets.writer);
     for (int survivor = 0; survivor < 2; survivor++) {
-        unsigned heard[2] = {0};
+        unsigned received[2] = {0};
         const unsigned asked[2] = {LOOP_READ, LOOP_WRITE};
         loop_id ids[2];
         for (int i = 0; i < 2; i++)
-            ids[i] = loop_watch(loop, sockets.reader, asked[i], record_events, &heard[i]);
+            ids[i] = loop_watch(loop, sockets.reader, asked[i], record_events, &received[i]);
         assert_int_equal(loop_run_once(loop, 0), 1);
-        assert_memory_equal(heard, asked, sizeof asked);
+        assert_memory_equal(received, asked, sizeof asked);
 
-        heard[0] = heard[1] = 0;
+        received[0] = received[1] = 0;
         assert_ok(loop_cancel(loop, ids[!survivor]));
         assert_int_equal(loop_run_once(loop, 0), 1);
-        assert_int_equal(heard[survivor], asked[survivor]);
-        assert_int_equal(heard[!survivor], 0);
+        assert_int_equal(received[survivor], asked[survivor]);
+        assert_int_equal(received[!survivor], 0);
         assert_ok(loop_cancel(loop, ids[survivor]));
     }
 }
@@ -137,24 +137,24 @@ static void cancelling_the_writer_of_an_idle_socket_lets_the_loop_sleep(void **s
     loop_t *loop = *state;
     int fd = open_socket_pair().reader;
     assert_ok(loop_watch(loop, fd, LOOP_READ, never_ready, NULL));
-    assert_int_equal(events_heard(loop, fd, LOOP_WRITE), LOOP_WRITE);
+    assert_int_equal(events_received(loop, fd, LOOP_WRITE), LOOP_WRITE);
     assert_sleeps(loop);
 }
 
 static void a_descriptor_may_have_any_number_of_watchers(void **state) {
     loop_t *loop = *state;
     enum { MANY = 500 };
-    unsigned heard[MANY] = {0};
+    unsigned received[MANY] = {0};
     loop_id ids[MANY];
     int fd = open_readable_pipe().reader;
     for (int i = 0; i < MANY; i++)
-        ids[i] = loop_watch(loop, fd, LOOP_READ, record_events, &heard[i]);
+        ids[i] = loop_watch(loop, fd, LOOP_READ, record_events, &received[i]);
     for (int i = MANY - 1; i >= 0; i -= 2) assert_ok(loop_cancel(loop, ids[i]));
     assert_int_equal(loop_run_once(loop, 0), 1);
-    for (int i = 0; i < MANY; i++) assert_int_equal(heard[i], i % 2 ? 0 : LOOP_READ);
+    for (int i = 0; i < MANY; i++) assert_int_equal(received[i], i % 2 ? 0 : LOOP_READ);
 }
 
-static void a_paused_watcher_is_not_work_and_can_resume(void **state) {
+static void a_paused_watcher_lets_the_loop_end_and_can_resume(void **state) {
     loop_t *loop = *state;
     loop_id watcher = loop_watch(loop, open_readable_pipe().reader, 0, note_ready, "io");
     assert_int_equal(loop_run(loop), 0);
@@ -174,18 +174,18 @@ static void a_paused_watcher_is_not_work_and_can_resume(void **state) {
 static void a_reset_shows_only_once_a_paused_watcher_resumes(void **state) {
     loop_t *loop = *state;
     struct pair tcp = open_tcp_pair();
-    unsigned heard = 0;
-    loop_id watcher = loop_watch(loop, tcp.reader, LOOP_READ, record_events, &heard);
+    unsigned received = 0;
+    loop_id watcher = loop_watch(loop, tcp.reader, LOOP_READ, record_events, &received);
     assert_ok(loop_rewatch(loop, watcher, 0));
     reset_connection(tcp.writer);
     await_readable(tcp.reader);
     assert_sleeps(loop);
-    assert_int_equal(heard, 0);
+    assert_int_equal(received, 0);
 
     assert_ok(loop_rewatch(loop, watcher, LOOP_READ));
     assert_int_equal(loop_run_once(loop, LOOP_FOREVER), 1);
-    assert_int_equal(heard & (LOOP_READ | LOOP_WRITE), LOOP_READ);
-    assert_true(heard & (LOOP_HANGUP | LOOP_ERROR));
+    assert_int_equal(received & (LOOP_READ | LOOP_WRITE), LOOP_READ);
+    assert_true(received & (LOOP_HANGUP | LOOP_ERROR));
     char byte;
     assert_int_equal(read(tcp.reader, &byte, 1), -1);
     assert_int_equal(errno, ECONNRESET);
@@ -196,22 +196,22 @@ static void a_closed_pipe_end_comes_with_the_bit_that_was_asked_for(void **state
     struct pair pipe = open_pipe();
     close_now(pipe.writer);
     assert_ok(loop_watch(loop, pipe.reader, 0, never_ready, NULL));
-    assert_int_equal(events_heard(loop, pipe.reader, LOOP_READ) & ~LOOP_HANGUP, LOOP_READ);
+    assert_int_equal(events_received(loop, pipe.reader, LOOP_READ) & ~LOOP_HANGUP, LOOP_READ);
 
     pipe = open_pipe();
     fill_descriptor(pipe.writer);
     close_now(pipe.reader);
-    assert_int_equal(events_heard(loop, pipe.writer, LOOP_WRITE) & (LOOP_READ | LOOP_WRITE),
+    assert_int_equal(events_received(loop, pipe.writer, LOOP_WRITE) & (LOOP_READ | LOOP_WRITE),
                      LOOP_WRITE);
 }
 
-static void a_half_close_is_plain_read_and_a_writer_hears_nothing_of_it(void **state) {
+static void a_half_close_is_a_read_event_and_is_not_reported_to_a_writer(void **state) {
     loop_t *loop = *state;
     struct pair sockets = open_socket_pair();
     fill_descriptor(sockets.reader);
     assert_ok(loop_watch(loop, sockets.reader, LOOP_WRITE, never_ready, NULL));
     assert_ok(shutdown(sockets.writer, SHUT_WR));
-    assert_int_equal(events_heard(loop, sockets.reader, LOOP_READ), LOOP_READ);
+    assert_int_equal(events_received(loop, sockets.reader, LOOP_READ), LOOP_READ);
     assert_sleeps(loop);
 }
 
@@ -227,8 +227,8 @@ static void regular_files_and_dev_null_are_always_ready(void **state) {
     loop_t *loop = *state;
     const int fds[] = {open_regular_file(), close_later(open("/dev/null", O_RDWR))};
     for (size_t i = 0; i < COUNT_OF(fds); i++) {
-        assert_int_equal(events_heard(loop, fds[i], LOOP_WRITE), LOOP_WRITE);
-        assert_int_equal(events_heard(loop, fds[i], LOOP_READ | LOOP_WRITE),
+        assert_int_equal(events_received(loop, fds[i], LOOP_WRITE), LOOP_WRITE);
+        assert_int_equal(events_received(loop, fds[i], LOOP_READ | LOOP_WRITE),
                          LOOP_READ | LOOP_WRITE);
         loop_id watcher = loop_watch(loop, fds[i], LOOP_READ, note_ready, "io");
         for (int turn = 0; turn < 2; turn++) assert_int_equal(loop_run_once(loop, LOOP_FOREVER), 1);
@@ -240,17 +240,17 @@ static void regular_files_and_dev_null_are_always_ready(void **state) {
 
 static void files_can_be_cancelled_in_any_order(void **state) {
     loop_t *loop = *state;
-    unsigned heard[3] = {0};
+    unsigned received[3] = {0};
     loop_id ids[3];
     for (int i = 0; i < 3; i++)
-        ids[i] = loop_watch(loop, open_regular_file(), LOOP_READ, record_events, &heard[i]);
+        ids[i] = loop_watch(loop, open_regular_file(), LOOP_READ, record_events, &received[i]);
     assert_ok(loop_cancel(loop, ids[0]));
     assert_ok(loop_cancel(loop, ids[2]));
     assert_int_equal(loop_run_once(loop, LOOP_FOREVER), 1);
-    assert_memory_equal(heard, ((unsigned[]){0, LOOP_READ, 0}), sizeof heard);
+    assert_memory_equal(received, ((unsigned[]){0, LOOP_READ, 0}), sizeof received);
 }
 
-/* Gives fd's number to the reading end of a new, idle pipe, and gives the writing end. */
+/* Reuses fd's number for the reading end of a new, idle pipe, and returns the writing end. */
 static int replace_with_idle_pipe(int fd) {
     struct pair idle = open_pipe();
     assert_int_equal(dup2(idle.reader, fd), fd);
@@ -359,7 +359,7 @@ static void closing_then_cancelling_is_safe_with_a_duplicate_open(void **state) 
 }
 
 /* The old file stays open and ready behind a duplicate while its number is watched anew. */
-static void assert_reused_number_hears_only_the_new_file(loop_t *loop, bool cancel_first) {
+static void assert_reused_number_receives_only_the_new_file(loop_t *loop, bool cancel_first) {
     int fd = open_readable_pipe().reader;
     loop_id old = loop_watch(loop, fd, LOOP_READ, never_ready, NULL);
     close_later(dup(fd));
@@ -374,14 +374,14 @@ static void assert_reused_number_hears_only_the_new_file(loop_t *loop, bool canc
     assert_order("new");
 }
 
-static void a_reused_number_hears_only_the_new_file(void **state) {
+static void a_reused_number_receives_only_the_new_file(void **state) {
     loop_t *loop = *state;
-    assert_reused_number_hears_only_the_new_file(loop, true);
+    assert_reused_number_receives_only_the_new_file(loop, true);
 }
 
-static void a_number_reused_before_the_cancel_hears_only_the_new_file(void **state) {
+static void a_number_reused_before_the_cancel_receives_only_the_new_file(void **state) {
     loop_t *loop = *state;
-    assert_reused_number_hears_only_the_new_file(loop, false);
+    assert_reused_number_receives_only_the_new_file(loop, false);
 }
 
 static void the_same_file_can_return_to_its_number_after_a_late_cancel(void **state) {
@@ -392,7 +392,7 @@ static void the_same_file_can_return_to_its_number_after_a_late_cancel(void **st
     close_now(fd);
     assert_ok(loop_cancel(loop, old));
     close_later(dup2(duplicate, fd));
-    assert_int_equal(events_heard(loop, fd, LOOP_READ), LOOP_READ);
+    assert_int_equal(events_received(loop, fd, LOOP_READ), LOOP_READ);
     assert_sleeps(loop);
 }
 
@@ -444,7 +444,7 @@ static void watching_leaves_a_descriptor_blocking(void **state) {
     loop_t *loop = *state;
     int fd = open_readable_pipe().reader;
     assert_ok(fcntl(fd, F_SETFL, 0));
-    assert_int_equal(events_heard(loop, fd, LOOP_READ), LOOP_READ);
+    assert_int_equal(events_received(loop, fd, LOOP_READ), LOOP_READ);
     assert_false(fcntl(fd, F_GETFL) & O_NONBLOCK);
 }
 
@@ -474,15 +474,15 @@ static void a_late_cancel_is_safe_when_the_loop_has_taken_the_number_for_itself(
 static void setting_a_watch_makes_changes_and_ends_one_watcher(void **state) {
     loop_t *loop = *state;
     int fd = open_socket_pair().reader;
-    unsigned heard = 0;
-    loop_id watcher = assert_ok(loop_set_watch(loop, fd, LOOP_READ, record_events, &heard));
-    assert_int_equal(loop_set_watch(loop, fd, LOOP_WRITE, record_events, &heard), watcher);
-    assert_int_equal(loop_set_watch(loop, fd, LOOP_ERROR, record_events, &heard), -EINVAL);
+    unsigned received = 0;
+    loop_id watcher = assert_ok(loop_set_watch(loop, fd, LOOP_READ, record_events, &received));
+    assert_int_equal(loop_set_watch(loop, fd, LOOP_WRITE, record_events, &received), watcher);
+    assert_int_equal(loop_set_watch(loop, fd, LOOP_ERROR, record_events, &received), -EINVAL);
     assert_int_equal(loop_run_once(loop, 0), 1);
-    assert_int_equal(heard, LOOP_WRITE);
+    assert_int_equal(received, LOOP_WRITE);
 
-    assert_int_equal(loop_set_watch(loop, fd, 0, record_events, &heard), 0);
-    assert_int_equal(loop_cancel(loop, watcher), -ENOENT);
+    assert_int_equal(loop_set_watch(loop, fd, 0, record_events, &received), 0);
+    assert_int_equal(loop_cancel(loop, watcher), -LOOP_EBADID);
     assert_int_equal(loop_run(loop), 0);
 }
 
@@ -507,10 +507,57 @@ static void a_bad_descriptor_has_no_watch_to_end_and_cannot_be_given_one(void **
     }
 }
 
+static void add_events(loop_t *loop, int fd, unsigned events, void *seen) {
+    *(unsigned *)seen |= events;
+}
+
+/* Watches for one rare event beside a writer, or skips the test if the backend lacks it. */
+static void assert_reported_after(loop_t *loop, unsigned event, void (*cause)(int peer)) {
+    const struct pair pair = open_tcp_pair();
+    unsigned seen = 0, written = 0;
+    const loop_id watcher = loop_watch(loop, pair.reader, event, add_events, &seen);
+    if (watcher == -ENOTSUP && !backend_is("epoll")) skip();
+    assert_ok(watcher);
+    const loop_id writer =
+        assert_ok(loop_watch(loop, pair.reader, LOOP_WRITE, add_events, &written));
+    put_byte(pair.writer);
+    await_readable(pair.reader);
+    assert_int_equal(loop_run_once(loop, 0), 1);
+    assert_int_equal(seen, 0);
+    assert_ok(loop_cancel(loop, writer));
+    cause(pair.writer);
+    assert_int_equal(loop_run_once(loop, LOOP_FOREVER), 1);
+    assert_int_equal(seen, event);
+    assert_int_equal(written, LOOP_WRITE);
+
+    seen = 0;
+    assert_ok(loop_rewatch(loop, watcher, LOOP_READ));
+    assert_int_equal(loop_run_once(loop, LOOP_FOREVER), 1);
+    assert_int_equal(seen, LOOP_READ);
+}
+
+static void half_close(int peer) {
+    assert_ok(shutdown(peer, SHUT_WR));
+}
+
+static void a_half_close_is_seen_behind_unread_input(void **state) {
+    skip_under_gvisor();
+    assert_reported_after(*state, LOOP_HALF_CLOSED, half_close);
+}
+
+static void send_urgent_byte(int peer) {
+    assert_int_equal(send(peer, "!", 1, MSG_OOB), 1);
+}
+
+static void priority_data_is_seen_apart_from_other_input(void **state) {
+    skip_under_gvisor();
+    assert_reported_after(*state, LOOP_PRIORITY, send_urgent_byte);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         REAL_TIME_TEST(a_watcher_runs_in_every_turn_in_which_its_descriptor_is_ready),
-        REAL_TIME_TEST(a_watcher_hears_only_what_it_asked_for_and_in_one_call),
+        REAL_TIME_TEST(a_watcher_receives_only_what_it_asked_for_and_in_one_call),
         REAL_TIME_TEST(a_full_pipe_is_writable_again_once_it_is_drained),
         REAL_TIME_TEST(a_bad_descriptor_is_refused_by_the_call_itself),
         REAL_TIME_TEST(a_closed_descriptor_is_refused_even_if_it_still_has_a_watcher),
@@ -518,10 +565,10 @@ int main(void) {
         REAL_TIME_TEST(a_reader_and_a_writer_of_one_socket_each_work_without_the_other),
         REAL_TIME_TEST(cancelling_the_writer_of_an_idle_socket_lets_the_loop_sleep),
         REAL_TIME_TEST(a_descriptor_may_have_any_number_of_watchers),
-        REAL_TIME_TEST(a_paused_watcher_is_not_work_and_can_resume),
+        REAL_TIME_TEST(a_paused_watcher_lets_the_loop_end_and_can_resume),
         REAL_TIME_TEST(a_reset_shows_only_once_a_paused_watcher_resumes),
         REAL_TIME_TEST(a_closed_pipe_end_comes_with_the_bit_that_was_asked_for),
-        REAL_TIME_TEST(a_half_close_is_plain_read_and_a_writer_hears_nothing_of_it),
+        REAL_TIME_TEST(a_half_close_is_a_read_event_and_is_not_reported_to_a_writer),
         REAL_TIME_TEST(regular_files_and_dev_null_are_always_ready),
         REAL_TIME_TEST(files_can_be_cancelled_in_any_order),
         REAL_TIME_TEST(a_files_number_is_not_always_ready_once_it_names_a_pipe),
@@ -530,8 +577,8 @@ int main(void) {
         REAL_TIME_TEST(a_watcher_added_to_a_ready_descriptor_waits_for_the_next_turn),
         REAL_TIME_TEST(cancelling_then_closing_is_safe_with_a_duplicate_open),
         REAL_TIME_TEST(closing_then_cancelling_is_safe_with_a_duplicate_open),
-        REAL_TIME_TEST(a_reused_number_hears_only_the_new_file),
-        REAL_TIME_TEST(a_number_reused_before_the_cancel_hears_only_the_new_file),
+        REAL_TIME_TEST(a_reused_number_receives_only_the_new_file),
+        REAL_TIME_TEST(a_number_reused_before_the_cancel_receives_only_the_new_file),
         REAL_TIME_TEST(the_same_file_can_return_to_its_number_after_a_late_cancel),
         REAL_TIME_TEST(every_ready_descriptor_runs_once_in_one_turn_however_many_there_are),
         REAL_TIME_TEST(a_callback_may_add_many_watchers_while_others_are_due),
@@ -541,6 +588,8 @@ int main(void) {
         REAL_TIME_TEST(setting_a_watch_makes_changes_and_ends_one_watcher),
         REAL_TIME_TEST(setting_a_watch_leaves_other_callbacks_and_arguments_alone),
         REAL_TIME_TEST(a_bad_descriptor_has_no_watch_to_end_and_cannot_be_given_one),
+        REAL_TIME_TEST(a_half_close_is_seen_behind_unread_input),
+        REAL_TIME_TEST(priority_data_is_seen_apart_from_other_input),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

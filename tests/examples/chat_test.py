@@ -1,4 +1,4 @@
-"""chat gives each line to every other guest, and waits for none of them."""
+"""chat sends each line to every other guest, and waits for none of them."""
 
 import contextlib
 import socket
@@ -45,7 +45,7 @@ class Chat(servers.AnyServer):
             speaker.sendall("\x1b[2J\0\x7f\x9b\rguest 9:\t£ś\r\n".encode())
             self.assert_hears(listener, "guest 1: ?[2J????guest 9:\t£ś\n".encode())
 
-    def test_netcat_is_welcomed_and_heard(self) -> None:
+    def test_netcat_is_welcomed_and_its_line_is_relayed(self) -> None:
         with self.start() as server:
             listener = self.join(server)
             self.assertEqual(servers.netcat(server, b"hello\n"), b"Welcome, guest 2.\n")

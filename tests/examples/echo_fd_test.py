@@ -17,7 +17,7 @@ def send_and_finish(client: socket.socket, data: bytes) -> None:
 
 
 def flood(client: socket.socket) -> int:
-    """Sends without reading until the server takes no more, and gives the number of bytes."""
+    """Sends without reading until the server takes no more, and returns the number of bytes."""
     client.settimeout(0.1)
     sent = 0
     with contextlib.suppress(socket.timeout):

@@ -55,14 +55,14 @@ def run(name: str, *args: str, stdin: str = "") -> subprocess.CompletedProcess[s
 
 
 def output(name: str, *args: str, stdin: str = "") -> str:
-    """Gives the output of an example that must succeed."""
+    """Returns the output of an example that must succeed."""
     result = run(name, *args, stdin=stdin)
     assert result.returncode == 0, f"{name} gave {result.returncode}: {result.stderr}"
     return result.stdout
 
 
 def complaint(name: str, *args: str) -> str:
-    """Gives the message of an example that must exit with a failure."""
+    """Returns the message of an example that must exit with a failure."""
     result = run(name, *args)
     assert result.returncode > 0, f"{name} gave {result.returncode}: {result.stderr}"
     return result.stderr
@@ -101,5 +101,5 @@ def read_to_end(connection: socket.socket) -> bytes:
 
 
 def main() -> None:
-    """Runs the unittest cases of the calling script."""
-    unittest.main(argv=[sys.argv[0], *sys.argv[2:]])
+    """Runs the unittest cases of the calling script, and prints the reason for each skip."""
+    unittest.main(argv=[sys.argv[0], *sys.argv[2:]], verbosity=2)

@@ -1,22 +1,20 @@
 """http answers each request once and in order, and refuses what it cannot frame."""
 
 import socket
+import subprocess
+import tempfile
+from pathlib import Path
 
 import harness
 import servers
-
-GET = b"GET / HTTP/1.1\r\nHost: localhost\r\n\r\n"
-BODY = b"Hello, world!\n"
-OK = b"HTTP/1.1 200 OK\r\nContent-Type: text/plain\r\nContent-Length: %d\r\n" % len(BODY)
-HELLO = OK + b"\r\n" + BODY
-GOODBYE = OK + b"Connection: close\r\n\r\n" + BODY
+from http_cases import GET, GOODBYE, HELLO, OK, Shutdown
 
 
 def post(fields: bytes, body: bytes = b"") -> bytes:
     return b"POST / HTTP/1.1\r\n" + fields + b"\r\n\r\n" + body
 
 
-class Http(servers.AnyServer):
+class Http(Shutdown, servers.AnyServer):
     name = "http"
 
     def assert_serves(self, client: socket.socket) -> None:
@@ -45,7 +43,7 @@ class Http(servers.AnyServer):
                 client.sendall(request[cut:])
                 self.assertEqual(client.recv(1000), HELLO)
 
-    def test_a_client_that_expects_100_continue_is_told_once(self) -> None:
+    def test_a_client_that_expects_100_continue_receives_it_once(self) -> None:
         head = post(b"Expect: 100-Continue\r\nContent-Length: 2")
         with self.server.connect() as client:
             client.sendall(head)
@@ -94,11 +92,51 @@ class Http(servers.AnyServer):
             self.assertEqual(server.process.wait(harness.PATIENCE), 0)
 
     @servers.starts_often
+    def test_a_signal_that_comes_before_all_threads_are_ready_is_a_clean_exit(self) -> None:
+        for _ in range(10):
+            with harness.server("http", servers.ANY_PORT, "8") as server:
+                server.process.terminate()
+                self.assertEqual(server.process.wait(harness.PATIENCE), 0)
+
+    @servers.starts_often
     def test_a_bad_number_of_threads_is_named(self) -> None:
         for count in ("", "0", "257", "2x"):
             complaint = harness.complaint("http", servers.ANY_PORT, count)
             self.assertIn(f'from 1 to 256, not "{count}"', complaint)
-        self.assertIn("only a TCP port", harness.complaint("http", "unix:unused", "2"))
+
+    def test_threads_share_a_unix_socket_which_is_removed_at_the_end(self) -> None:
+        path = Path(self.enterContext(tempfile.TemporaryDirectory())) / "socket"
+        process = self.start_on(f"unix:{path}", f"unix:{path}")
+        for _ in range(6):
+            client = socket.socket(socket.AF_UNIX)
+            client.settimeout(harness.PATIENCE)
+            client.connect(str(path))
+            self.assertEqual(servers.converse(client, GET), HELLO)
+        process.terminate()
+        self.assertEqual(process.wait(harness.PATIENCE), 0)
+        self.assertFalse(path.exists())
+
+    def test_an_inherited_socket_is_served_with_the_client_that_was_waiting(self) -> None:
+        with socket.create_server(("127.0.0.1", 0)) as listener:
+            client = socket.create_connection(listener.getsockname(), harness.PATIENCE)
+            name = f"127.0.0.1:{listener.getsockname()[1]}"
+            self.start_on(f"fd:{listener.fileno()}", name, listener.fileno())
+        self.assertEqual(servers.converse(client, GET), HELLO)
+
+    def start_on(self, address: str, name: str, *fds: int) -> subprocess.Popen[str]:
+        """Starts three threads on an address that the harness cannot, and checks their name."""
+        command = harness.command("http", address, "3")
+        process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True, pass_fds=fds)
+        self.enterContext(process)
+        self.addCleanup(process.terminate)
+        self.assertEqual(process.stdout.readline(), f"listening on {name}\n")
+        return process
+
+    @servers.starts_often
+    def test_tls_that_cannot_start_is_never_plain_http(self) -> None:
+        self.assertIn("usage: ", harness.complaint("http", "--tls", servers.ANY_PORT))
+        complaint = harness.complaint("http", "--tls", "missing", "missing", servers.ANY_PORT)
+        self.assertRegex(complaint, "No such file|without OpenSSL")
 
 
 harness.main()

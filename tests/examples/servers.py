@@ -3,8 +3,10 @@
 import contextlib
 import random
 import resource
+import shutil
 import signal
 import socket
+import ssl
 import struct
 import subprocess
 import tempfile
@@ -16,6 +18,7 @@ import harness
 
 ANY_PORT = "127.0.0.1:0"
 ENDLESS = 1 << 28  # bytes; more than the kernel's buffers and a server's may hold together
+TLS_VERSIONS = (ssl.TLSVersion.TLSv1_2, ssl.TLSVersion.TLSv1_3)
 
 starts_often = unittest.skipIf(harness.SLOW, "each start takes a second")
 
@@ -26,7 +29,7 @@ def send_and_finish(client: socket.socket, data: bytes) -> None:
 
 
 def converse(client: socket.socket, data: bytes) -> bytes:
-    """Sends the data and a half-close, and gives all that comes back."""
+    """Sends the data and a half-close, and returns all that comes back."""
     with client, ThreadPoolExecutor(1) as sender:
         sending = sender.submit(send_and_finish, client, data)
         reply = harness.read_to_end(client)
@@ -35,7 +38,7 @@ def converse(client: socket.socket, data: bytes) -> bytes:
 
 
 def flood(client: socket.socket, unit: bytes = b"\0") -> int:
-    """Sends units without reading until no more is taken, and gives the number of bytes."""
+    """Sends units without reading until no more is taken, and returns the number of bytes."""
     data = memoryview(unit * (1 + (1 << 16) // len(unit)))
     client.settimeout(0.1)
     sent = 0
@@ -51,11 +54,30 @@ def reset(client: socket.socket) -> None:
     client.close()
 
 
+def installed(program: str) -> str:
+    """Returns the program's name. Skips the test if it is not installed."""
+    if not shutil.which(program):
+        raise unittest.SkipTest(f"{program} is not installed")
+    return program
+
+
 def tool(*command: str, stdin: bytes = b"") -> bytes:
-    """Gives the output of a program that must succeed."""
+    """Returns the output of a program that must succeed. Skips the test if it is not installed."""
+    installed(command[0])
     return subprocess.run(
         command, input=stdin, stdout=subprocess.PIPE, timeout=harness.PATIENCE, check=True
     ).stdout
+
+
+def certify(home: Path, name: str) -> tuple[str, str]:
+    """Makes a self-signed certificate for this host, and returns its file and its key's."""
+    certificate, key = f"{home}/{name}.pem", f"{home}/{name}.key"
+    command = [installed("openssl"), "req", "-x509", "-newkey", "ec", "-nodes", "-days", "2"]
+    command += ["-pkeyopt", "ec_paramgen_curve:P-256", "-subj", f"/CN={name}"]
+    command += ["-addext", "subjectAltName=DNS:localhost,IP:127.0.0.1"]
+    command += ["-out", certificate, "-keyout", key]
+    subprocess.run(command, capture_output=True, timeout=harness.PATIENCE, check=True)
+    return certificate, key
 
 
 def netcat(server: harness.Server, data: bytes) -> bytes:

@@ -58,7 +58,7 @@ class Static(unittest.TestCase):
             connection.sendall(b"GET / HTTP/1.0\nHost: here\n\n")
             self.assertTrue(harness.read_to_end(connection).endswith(b"\r\n\r\n<p>home"))
 
-    def test_head_gives_the_size_alone(self):
+    def test_head_returns_the_size_alone(self):
         self.assertEqual(self.ask("/large", "HEAD"), (200, b""))
         self.assertIn(f"Content-Length: {len(self.large)}\r\n", self.head)
 

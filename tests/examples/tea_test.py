@@ -23,7 +23,7 @@ class Tea(unittest.TestCase):
         self.assertRegex(lines[-1], "^stop ")
         self.assertEqual(len(lines), 2 * sum(line.startswith("start") for line in lines))
 
-    def test_a_bad_argument_gives_the_usage(self) -> None:
+    def test_a_bad_argument_prints_the_usage(self) -> None:
         for patience in ("", "soon", "5s", "-1", "3600001"):
             self.assertIn("usage: tea", harness.complaint("tea", patience))
 

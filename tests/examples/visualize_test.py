@@ -31,6 +31,12 @@ class Visualize(unittest.TestCase):
         self.assertEqual({name: slices[name]["args"]["kind"] for name in kinds}, kinds)
         self.assertGreaterEqual(slices["parse_on_the_loop"]["dur"], 60_000)
 
+    def test_the_steps_after_the_click_show_each_rule_of_ordering(self) -> None:
+        events = json.loads(recorded("trace.json"))["traceEvents"]
+        order = ["on_click", "update_total", "render_row", "on_reply", "hide_tooltip", "hide the hint"]
+        names = [event["name"] for event in events if event["ph"] == "X" and event["name"] in order]
+        self.assertEqual(list(dict.fromkeys(names)), order)
+
     def test_the_page_holds_the_trace_and_refers_to_no_other_file(self) -> None:
         page = recorded("trace.html")
         self.assertRegex(page, r"(?s)^<!DOCTYPE html>.*parse_on_the_loop.*</html>\n$")

@@ -2,7 +2,7 @@
  * Nothing here connects or asks a resolver. */
 #include "fuzz.h"
 
-#include "io/address.h"
+#include "net/address.h"
 
 #include <net/if.h>
 
@@ -11,7 +11,8 @@ static bool is_documented(int error) {
            error == -LOOP_ENOTNUMERIC || error == -ENAMETOOLONG || error == -ENODEV;
 }
 
-/* Gives what writing the address into `text` gave, having tried a buffer of another size too. */
+/* Returns the result of writing the address into `text`, having tried a buffer of another size too.
+ */
 static int format(const loop_address *address, char text[LOOP_ADDRESS_SIZE], size_t other_size) {
     const int length = loop_address_format(address, text, LOOP_ADDRESS_SIZE);
     require(length >= 0 ? strlen(text) == (size_t)length : length == -EINVAL && !*text);
@@ -29,6 +30,15 @@ static void require_round_trip(const loop_address *address, const char *text) {
     loop_address again;
     require(loop_address_parse(&again, text) == 0);
     require(loop_address_equal(address, &again) && loop_address_equal(&again, address));
+}
+
+static void try_descriptors(const char *text) {
+    int fds[3];
+    const int count = loop__parse_descriptors(text, fds, COUNT_OF(fds));
+    require(count == -LOOP_EADDRESS || (count >= 0 && count <= (int)COUNT_OF(fds)));
+    require((count != 0) == (strncmp(text, "fd:", 3) == 0));
+    const char *next = text + 2;
+    for (int i = 0; i < count; i++) require(strtol(next + 1, (char **)&next, 10) == fds[i]);
 }
 
 static void try_text(const char *text, size_t other_size) {
@@ -71,6 +81,7 @@ void fuzz(struct input input) {
     const size_t other_size = take_below(&input, LOOP_ADDRESS_SIZE);
     char *text = copy_string(input);
     try_text(text, other_size);
+    try_descriptors(text);
     free(text);
     try_value(input, other_size);
 }

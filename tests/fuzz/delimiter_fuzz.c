@@ -1,4 +1,4 @@
-/* However its bytes arrive, a stream's reads give what a naive search of the whole text gives. */
+/* However its bytes arrive, a stream's reads match a naive search of the whole text. */
 #include "fuzz.h"
 
 #include <loop/stream.h>
@@ -22,7 +22,7 @@ struct feed {
     size_t size, sent, consumed;
 };
 
-/* What the read gives for the bytes that have been sent, or PENDING if they do not decide it. */
+/* What the read returns for the bytes that have been sent, or PENDING if they do not decide it. */
 static int64_t oracle(const struct feed *feed, struct request request) {
     const char *text = feed->text + feed->consumed;
     const size_t held = feed->sent - feed->consumed;

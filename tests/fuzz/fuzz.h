@@ -22,7 +22,7 @@ struct input {
 /* Each target defines this. It must leave nothing in the counting allocator. */
 void fuzz(struct input input);
 
-/* Takes a byte, and gives a number below the bound. A spent input gives 0. */
+/* Takes a byte, and returns a number below the bound. Returns 0 once input ends. */
 unsigned take_below(struct input *input, unsigned bound);
 
 /* Takes up to `most` bytes. */

@@ -1,4 +1,4 @@
-/* The examples' two HTTP parsers stay within their buffers. That of http.c gives the same answer
+/* The examples' two HTTP parsers stay within their buffers. That of http.c returns the same answer
  * wherever the input is cut, and that of static.c decodes a path as a naive decoder does. */
 #include "fuzz.h"
 

@@ -23,7 +23,7 @@ static bool is_scalar(wchar_t point) {
     return point <= 0x10FFFF && (point < 0xD800 || point > 0xDFFF);
 }
 
-/* Takes one character of UTF-8 as libc reads it, or one byte that begins none, which gives -1. */
+/* Takes one character of UTF-8 as libc reads it, or one byte that begins none, which returns -1. */
 static wchar_t take_character(const char **at) {
     wchar_t point = 0;
     const size_t length = mbrtowc(&point, *at, strnlen(*at, 4), &(mbstate_t){0});

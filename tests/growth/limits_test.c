@@ -1,6 +1,6 @@
 /* Each stated limit refuses an endless or absurd demand, within a bounded number of steps and under
  * a cap on memory. */
-#include "meter.h"
+#include "support/metered_loop.h"
 
 #include <loop/inspect.h>
 #include <loop/pool.h>
@@ -13,12 +13,15 @@ static char piece[64 * KB];
 
 static void output_to_a_peer_that_never_reads_stops_at_16_mb(void **state) {
     loop_t *loop = use_metered_loop(state, 64 * MB);
-    const loop_id stream = loop_stream_borrow(loop, open_socket_pair().writer);
+    const loop_id stream = loop_stream_adopt(loop, dup(open_socket_pair().writer));
     int writes = 0, result = 0;
-    for (; result == 0; writes++) result = loop_write(loop, stream, piece, sizeof piece);
+    for (; result == 0; writes++) {
+        result = loop_write(loop, stream, piece, sizeof piece);
+        run_ready(loop);
+    }
     assert_int_equal(result, -ENOBUFS);
     assert_between(writes, 256, 300);
-    assert_gives(loop, loop_close_wait(loop, stream), -ENOBUFS);
+    assert_settles_with(loop, loop_close_wait(loop, stream), -ENOBUFS);
 }
 
 static loop_id endless_input(loop_t *loop) {
@@ -37,7 +40,8 @@ static void a_message_without_end_stops_at_1_mb_or_the_buffer(void **state) {
     assert_ok(loop_read_start(loop, endless_input(loop), hoard, &status));
     run_to_end(loop);
     assert_int_equal(status, -EMSGSIZE);
-    assert_gives(loop, loop_read_line(loop, endless_input(loop), piece, sizeof piece), -EMSGSIZE);
+    assert_settles_with(loop, loop_read_line(loop, endless_input(loop), piece, sizeof piece),
+                        -EMSGSIZE);
 }
 
 static void descriptors_for_a_peer_that_never_reads_stop_at_256(void **state) {
@@ -55,17 +59,17 @@ static void descriptors_for_a_peer_that_never_reads_stop_at_256(void **state) {
 static void endless_and_vast_files_stop_at_the_limit(void **state) {
     loop_t *loop = use_metered_loop(state, MB);
     char *data = NULL;
-    assert_gives(loop, loop_path_read(loop, "/dev/zero", &data, MB), -EFBIG);
+    assert_settles_with(loop, loop_path_read(loop, "/dev/zero", &data, MB), -EFBIG);
     assert_ok(ftruncate(close_later(creat("sparse", 0600)), (off_t)1 << 36));
-    assert_gives(loop, loop_path_read(loop, "sparse", &data, 1 << 30), -EFBIG);
+    assert_settles_with(loop, loop_path_read(loop, "sparse", &data, 1 << 30), -EFBIG);
 }
 
 static void a_command_with_endless_output_stops_at_its_buffer(void **state) {
     loop_t *loop = use_metered_loop(state, MB);
     loop_process_io io = {.output = {.data = piece, .capacity = sizeof piece}};
     const loop_process_options options = {.errors.kind = LOOP_STDIO_NULL};
-    assert_gives(loop, loop_process_run(loop, (const char *[]){"yes", NULL}, &options, &io),
-                 -EMSGSIZE);
+    assert_settles_with(loop, loop_process_run(loop, (const char *[]){"yes", NULL}, &options, &io),
+                        -EMSGSIZE);
 }
 
 static void a_trace_keeps_to_its_capacity(void **state) {
@@ -90,7 +94,7 @@ static void absurd_sizes_are_refused_at_once(void **state) {
     assert_ok(loop_local_address(loop, socket, piece, sizeof piece));
     assert_ok(loop_address_parse(&own, piece));
     assert_int_equal(loop_udp_send(loop, socket, piece, SIZE_MAX, &own), -EMSGSIZE);
-    assert_at_most(peak_bytes, 128 * KB);
+    assert_at_most(peak_bytes, 256 * KB); /* mostly the timer wheels for virtual and real time */
 }
 
 /* What was accepted before the refusal still runs. */

@@ -1,6 +1,6 @@
 /* Each feature at its usual size and at ten and a hundred times that, in unkind shapes. This judges
  * memory, and `instructions` runs it under callgrind to judge work. */
-#include "meter.h"
+#include "support/metered_loop.h"
 
 #include <loop/inspect.h>
 #include <loop/path_watch.h>
@@ -117,12 +117,12 @@ static void signal_watchers_and_hooks_cancelled_in_reverse(loop_t *loop, int siz
 static void a_deep_nest_of_futures_interrupted(loop_t *loop, int size) {
     loop_future future = pending(loop);
     for (; done < size; done++) future = wrap(loop, future, (size_t)done % WRAPPINGS);
-    assert_gives(loop, interrupted(loop, future), -ECANCELED);
+    assert_settles_with(loop, interrupted(loop, future), -ECANCELED);
 }
 
 static void a_wide_race(loop_t *loop, int size) {
     for (; done < size; done++) futures[done] = loop_sleep(loop, size - done);
-    assert_gives(loop, loop_race(loop, futures, (size_t)size, NULL), 0);
+    assert_settles_with(loop, loop_race(loop, futures, (size_t)size, NULL), 0);
 }
 
 static void shares_of_one_future(loop_t *loop, int size) {
@@ -140,7 +140,7 @@ static void coroutines_that_each_await_the_last(loop_t *loop, int size) {
     futures[0] = loop_sleep(loop, 1);
     for (int i = 0; i < size; i++)
         futures[i + 1] = loop_spawn(loop, await_the_one_before, &futures[i]);
-    assert_gives(loop, futures[size], 0);
+    assert_settles_with(loop, futures[size], 0);
 }
 
 static void coroutines_with_stacks_of_two_sizes(loop_t *loop, int size) {
@@ -149,7 +149,7 @@ static void coroutines_with_stacks_of_two_sizes(loop_t *loop, int size) {
         assert_ok(loop_set_stack_size(loop, done % 2 ? 64 << 10 : 128 << 10));
         assert_ok(loop_group_spawn(loop, group, sleep_seconds, as_arg(size - done)));
     }
-    assert_gives(loop, loop_group_join(loop, group), 0);
+    assert_settles_with(loop, loop_group_join(loop, group), 0);
 }
 
 static void senders_waiting_on_one_channel(loop_t *loop, int size) {
@@ -292,7 +292,8 @@ static void a_child_with_many_variables(loop_t *loop, int size) {
     }
     variables[size] = NULL;
     const loop_process_options options = {.environment = variables, .variables = variables};
-    assert_gives(loop, loop_process_run(loop, (const char *[]){"true", NULL}, &options, NULL), 0);
+    assert_settles_with(loop,
+                        loop_process_run(loop, (const char *[]){"true", NULL}, &options, NULL), 0);
 }
 
 static void labelled_objects_dumped_and_traced(loop_t *loop, int size) {

@@ -1,8 +1,11 @@
 /* The dump of what keeps a loop alive. */
-#include "inspect/written.h"
+#include "support/futures.h"
+#include "support/inspect_output.h"
+#include "support/net.h"
 
 #include <loop/coroutine.h>
 #include <loop/net.h>
+#include <loop/path_watch.h>
 #include <loop/pool.h>
 #include <loop/process.h>
 #include <loop/sync.h>
@@ -10,12 +13,61 @@
 #include <signal.h>
 #include <stdlib.h>
 
-static void an_idle_loop_has_nothing(void **state) {
+static void what_does_not_keep_the_loop_alive_is_listed_apart(void **state) {
     loop_t *loop = *state;
+    assert_string_equal(dump_of(loop, 0), "Nothing keeps the loop alive.\n");
+    assert_ok(LOOP_LABEL_FUNCTION(loop, never_called));
     assert_ok(loop_before_wait(loop, never_called, NULL));
     assert_ok(loop_keep_alive(loop, loop_after(loop, 1, never_called, NULL), false));
-    assert_ok(loop_watch(loop, open_pipe().reader, 0, never_ready, NULL));
-    assert_string_equal(dump_of(loop, 0), "Nothing keeps the loop alive.\n");
+    assert_ok(loop_before_wait(loop, never_called, NULL));
+    assert_string_equal(dump_of(loop, 0), "Nothing keeps the loop alive.\n"
+                                          "3 other objects exist:\n"
+                                          "  hook \"never_called\"\n"
+                                          "  hook \"never_called\"\n"
+                                          "  timer \"never_called\", due in 1 ns\n"
+                                          "In all: 2 hooks, 1 timer.\n");
+}
+
+static void keep_result(loop_t *loop, int64_t result, void *place) {
+    *(int64_t *)place = assert_ok(result);
+}
+
+static void a_connection_that_nobody_reads_shows_its_peer(void **state) {
+    loop_t *loop = *state;
+    const loop_id listener = assert_ok(loop_listen(loop, "127.0.0.1:0", NULL));
+    char address[LOOP_ADDRESS_SIZE], part[2 * LOOP_ADDRESS_SIZE];
+    assert_ok(loop_local_address(loop, listener, address, sizeof address));
+    loop_id client = 0, server = 0;
+    assert_ok(loop_then(loop, loop_connect(loop, address), keep_result, &client));
+    assert_ok(loop_then(loop, loop_accept(loop, listener), keep_result, &server));
+    assert_int_equal(loop_run(loop), 0);
+    assert_ok(loop_label(loop, client, "leaked"));
+
+    const char *dump = dump_of(loop, 0);
+    snprintf(part, sizeof part, ", peer %s\n", address);
+    assert_contains(dump, part);
+    snprintf(part, sizeof part, ", bound to %s\n", address);
+    assert_contains(dump, part);
+    assert_contains(dump, "  stream \"leaked\", fd ");
+    assert_contains(dump, "2 streams");
+    free_test_loop(state);
+}
+
+static void a_stream_shows_the_bytes_that_it_holds_and_who_waits_to_send_them(void **state) {
+    loop_t *loop = *state;
+    const struct pair pair = open_socket_pair();
+    const loop_id stream = assert_ok(loop_stream_adopt(loop, dup(pair.reader)));
+    char line[16];
+    assert_int_equal(write(pair.writer, "one\ntwo", 7), 7);
+    assert_settles_with(loop, loop_read_line(loop, stream, line, sizeof line), 4);
+    fill_descriptor(pair.reader);
+    assert_ok(loop_write(loop, stream, "12345", 5));
+    assert_ok(loop_detach(loop, loop_flush(loop, stream)));
+
+    const char *dump = dump_of(loop, 1);
+    assert_contains(dump, ", 5 bytes unsent, 3 bytes unread\n");
+    assert_contains(dump, "  future \"writing\"\n    awaits stream, fd ");
+    assert_ok(loop_cancel(loop, stream));
 }
 
 static void each_object_has_its_kind_label_and_particulars(void **state) {
@@ -37,7 +89,8 @@ static void each_object_has_its_kind_label_and_particulars(void **state) {
              "  timer \"late\", due now\n"
              "  watcher \"peer\", fd %d for reading and writing\n"
              "  signal \"reload\", signal 1\n"
-             "  frame \"draw\", due in 16.6 ms\n",
+             "  frame \"draw\", due in 16.6 ms\n"
+             "In all: 3 timers, 1 watcher, 1 signal, 1 frame.\n",
              fd);
     assert_string_equal(dump_of(loop, 6), expected);
 }
@@ -81,7 +134,8 @@ static void a_deadlock_shows_who_waits_for_what(void **state) {
                                           "  coroutine \"inner\"\n"
                                           "    awaits future \"reply\", a promise\n"
                                           "  coroutine \"outer\", then \"ignore_result\"\n"
-                                          "    awaits coroutine \"inner\"\n");
+                                          "    awaits coroutine \"inner\"\n"
+                                          "In all: 1 future, 2 coroutines.\n");
 }
 
 static void combinators_and_groups_list_their_pending_members(void **state) {
@@ -120,7 +174,8 @@ static void a_job_and_a_wait_for_a_descriptor_each_show_once(void **state) {
     snprintf(expected, sizeof expected,
              "2 things keep the loop alive:\n"
              "  job \"await_byte\"\n"
-             "  future \"waiting for a descriptor\", fd %d for reading\n",
+             "  future \"waiting for a descriptor\", fd %d for reading\n"
+             "In all: 1 job, 1 future.\n",
              pipe.reader);
     const char *dump = dump_of(loop, 2);
     put_byte(pipe.writer);
@@ -145,7 +200,8 @@ static void sockets_and_processes_show_their_numbers(void **state) {
     char part[64];
     snprintf(part, sizeof part, ", pid %d\n", loop_process_pid(loop, process));
     assert_contains(dump, part);
-    snprintf(part, sizeof part, ", fd %d for reading\n", loop_socket_fd(loop, listener));
+    snprintf(part, sizeof part, ", fd %d for reading, bound to 127.",
+             loop_socket_fd(loop, listener));
     assert_contains(dump, part);
     snprintf(part, sizeof part, "\"peer\", fd %d for reading\n", loop_stream_fd(loop, stream));
     assert_contains(dump, part);
@@ -185,9 +241,44 @@ static void objects_that_look_alike_have_different_numbers(void **state) {
     assert_int_not_equal(strtol(first + 1, NULL, 10), strtol(strchr(first + 1, '#') + 1, NULL, 10));
 }
 
+static void a_server_shows_its_listener_and_that_shows_its_file(void **state) {
+    loop_t *loop = *state;
+    char part[sizeof unix_address + 32];
+    assert_ok(make_socket_directory(NULL));
+    const loop_id listener = assert_ok(loop_listen(loop, unix_address, NULL));
+    const loop_future serving = loop_serve(loop, listener, echo_lines, NULL);
+    const int fd = open_scratch();
+    assert_ok(loop_dump(loop, fd));
+    assert_ok(loop_close(loop, listener));
+    assert_settles_with(loop, serving, 0);
+    assert_ok(remove_socket_directory(NULL));
+
+    const char *dump = read_scratch(fd);
+    snprintf(part, sizeof part, ", bound to \"%s\"\n", UNIX_PATH);
+    assert_contains(dump, part);
+    assert_contains(dump, "    awaits listener #");
+}
+
+static void an_ipv6_address_is_shown_in_brackets(void **state) {
+    need_ipv6();
+    char part[2 * LOOP_ADDRESS_SIZE];
+    const loop_id socket = assert_ok(loop_udp_bind(*state, "[::1]:0", NULL));
+    snprintf(part, sizeof part, ", bound to %s\n", local_of(*state, socket));
+    assert_contains(dump_of(*state, 0), part);
+}
+
+static void ignore_change(loop_t *loop, int change, const char *name, void *arg) {}
+
+static void a_watch_shows_its_path(void **state) {
+    assert_ok(loop_path_watch(*state, "/dev/null", ignore_change, NULL));
+    assert_contains(dump_of(*state, 1), ", on \"/dev/null\"\n");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
-        VIRTUAL_TIME_TEST(an_idle_loop_has_nothing),
+        VIRTUAL_TIME_TEST(what_does_not_keep_the_loop_alive_is_listed_apart),
+        REAL_TIME_TEST(a_connection_that_nobody_reads_shows_its_peer),
+        REAL_TIME_TEST(a_stream_shows_the_bytes_that_it_holds_and_who_waits_to_send_them),
         VIRTUAL_TIME_TEST(each_object_has_its_kind_label_and_particulars),
         VIRTUAL_TIME_TEST(queues_posts_and_senders_are_counted),
         VIRTUAL_TIME_TEST(a_deadlock_shows_who_waits_for_what),
@@ -198,6 +289,9 @@ int main(void) {
         VIRTUAL_TIME_TEST(it_works_when_memory_has_run_out),
         VIRTUAL_TIME_TEST(a_failed_write_is_an_error_and_no_signal),
         VIRTUAL_TIME_TEST(objects_that_look_alike_have_different_numbers),
+        REAL_TIME_TEST(a_server_shows_its_listener_and_that_shows_its_file),
+        REAL_TIME_TEST(an_ipv6_address_is_shown_in_brackets),
+        REAL_TIME_TEST(a_watch_shows_its_path),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

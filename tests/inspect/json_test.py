@@ -64,6 +64,25 @@ class Json(unittest.TestCase):
             ],
         )
 
+    def test_perfetto_can_read_every_flow(self) -> None:
+        """It reads a string id as hexadecimal, and attaches a flow to the slice that is open."""
+        slices = events("pipeline", "X")
+        starts = events("pipeline", "s")
+        self.assertEqual(len({flow["id"] for flow in starts}), len(starts))
+        for flow in starts + events("pipeline", "f"):
+            self.assertIsInstance(flow["id"], int)
+            self.assertLess(flow["id"], 2**53)
+
+        latest = slices[0]
+        for event in load("pipeline")["traceEvents"]:
+            latest = event if event["ph"] == "X" else latest
+            if event["ph"] in "sf":
+                self.assertTrue(latest["ts"] <= event["ts"] <= latest["ts"] + latest["dur"])
+
+    def test_each_change_of_a_deadline_is_recorded(self) -> None:
+        moves = [(event["name"], event["args"]["due"]) for event in events("pipeline", "n")]
+        self.assertEqual(moves, [("heartbeat", 70_000 * tick) for tick in (2, 3, 4)])
+
     def test_the_counter_follows_the_queues(self) -> None:
         depths = [tuple(event["args"].values()) for event in events("known", "C")]
         self.assertEqual(depths[:6], [(2, 0), (2, 2), (2, 1), (2, 0), (1, 0), (0, 0)])

@@ -1,5 +1,5 @@
 /* Labels, and the names of what has none. */
-#include "inspect/written.h"
+#include "support/inspect_output.h"
 
 #include <dlfcn.h>
 
@@ -32,7 +32,7 @@ static void a_label_does_not_pass_to_the_next_object_in_its_slot(void **state) {
     assert_ok(loop_cancel(loop, old));
     assert_ok(loop_after(loop, 1, never_called, NULL));
     assert_lacks(dump_of(loop, 1), "\"old\"");
-    assert_int_equal(loop_label(loop, old, "again"), -ENOENT);
+    assert_int_equal(loop_label(loop, old, "again"), -LOOP_EBADID);
 }
 
 static void an_exported_function_goes_by_its_symbol(void **state) {
@@ -62,8 +62,8 @@ static void misuse_is_an_error_and_keeps_the_old_label(void **state) {
     assert_contains(dump_of(loop, 1), text);
 
     assert_int_equal(loop_label(NULL, timer, "x"), -EINVAL);
-    assert_int_equal(loop_label(loop, 0, "x"), -ENOENT);
-    assert_int_equal(loop_label(loop, INT64_MIN, "x"), -ENOENT);
+    assert_int_equal(loop_label(loop, 0, "x"), -LOOP_EBADID);
+    assert_int_equal(loop_label(loop, INT64_MIN, "x"), -LOOP_EBADID);
     assert_int_equal(loop_label(loop, loop_watch(loop, -1, LOOP_READ, never_ready, NULL), "x"),
                      -EBADF);
     assert_int_equal(loop_label_function(loop, NULL, "x"), -EINVAL);
@@ -101,19 +101,27 @@ static void a_trace_keeps_the_labels_of_ended_objects(void **state) {
     assert_string_equal(callbacks_of(loop), "timer:traced");
 }
 
-/* A collection's pass over the trace takes several labels, and the object ends at each point. */
+static void cancel_labelled(loop_t *loop, int count) {
+    for (int i = 0; i < count; i++) {
+        const loop_id timer = loop_after(loop, 1, never_called, NULL);
+        assert_ok(loop_label(loop, timer, "cancelled"));
+        assert_ok(loop_cancel(loop, timer));
+    }
+}
+
+/* Labels are freed in batches, and the object ends at each point between two of them. */
 static void a_trace_keeps_a_label_whenever_its_object_ends(void **state) {
     loop_t *loop = *state;
-    const loop_id other = loop_after(loop, LOOP_FOREVER, never_called, NULL);
+    assert_ok(loop_after(loop, LOOP_FOREVER, never_called, NULL));
     for (int delay = 0; delay < 16; delay++) {
         const loop_id timer = loop_after(loop, LOOP_SEC, do_nothing, NULL);
         assert_ok(loop_label(loop, timer, "traced"));
         assert_ok(loop_trace_start(loop, &(loop_trace_options){.capacity = 200}));
         for (int i = 0; i < 200 + 10 * delay; i++) assert_ok(loop_run_once(loop, 0));
-        for (int i = 0; i < delay; i++) assert_ok(loop_label(loop, other, "other"));
+        cancel_labelled(loop, 5 * delay);
         assert_int_equal(loop_run_once(loop, LOOP_FOREVER), 1);
         assert_ok(loop_run_once(loop, 0));
-        for (int i = 0; i < 60; i++) assert_ok(loop_label(loop, other, "other"));
+        cancel_labelled(loop, 200);
         assert_string_equal(callbacks_of(loop), "timer:traced");
     }
 }

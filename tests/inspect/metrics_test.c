@@ -1,7 +1,7 @@
-/* Metrics, and the census of the queues that traces share with them. */
+/* Metrics, and the queue counters that traces share with them. */
 #include "support/support.h"
 
-#include <loop/future.h>
+#include <loop/coroutine.h>
 #include <loop/inspect.h>
 
 #include <signal.h>
@@ -229,6 +229,23 @@ static void misuse_is_an_error(void **state) {
     assert_int_equal(loop_metrics_stop(NULL), -EINVAL);
 }
 
+static int64_t return_at_once(loop_t *loop, void *arg) {
+    return 0;
+}
+
+/* After a burst of coroutines, the library sets such a timer to free their stacks. */
+static void a_timer_on_the_real_clock_is_not_late_in_virtual_time(void **state) {
+    loop_t *loop = *state;
+    assert_ok(loop_metrics_start(loop));
+    for (int i = 0; i < 100; i++)
+        assert_ok(loop_detach(loop, loop_spawn(loop, return_at_once, NULL)));
+    loop_sender *sender = loop_sender_new(loop, true);
+    while (metrics_of(loop).callbacks.timers == 0) assert_ok(loop_run_once(loop, LOOP_FOREVER));
+    loop_sender_free(sender);
+    assert_int_equal(metrics_of(loop).lateness.p50, 0);
+    assert_int_equal(metrics_of(loop).lateness.most, 0);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         VIRTUAL_TIME_TEST(callbacks_are_counted_by_kind),
@@ -239,6 +256,7 @@ int main(void) {
         REAL_TIME_TEST(each_post_is_an_entry_of_the_task_queue),
         REAL_TIME_TEST(so_is_each_posted_result),
         VIRTUAL_TIME_TEST(misuse_is_an_error),
+        VIRTUAL_TIME_TEST(a_timer_on_the_real_clock_is_not_late_in_virtual_time),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

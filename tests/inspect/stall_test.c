@@ -1,6 +1,6 @@
 /* Stall reports and the watchdog. A busy machine can make any callback slow, so these tests ask
  * which reports were made, and expect none only where the threshold is out of reach. */
-#include "inspect/written.h"
+#include "support/inspect_output.h"
 
 #include <loop/coroutine.h>
 
@@ -66,6 +66,34 @@ static void every_kind_of_callback_is_reported_by_name(void **state) {
     loop_sender_free(sender);
 }
 
+static int64_t start_then_block(loop_t *loop, void *arg) {
+    start(loop, note_stall, NULL);
+    return slow_coroutine(loop, arg);
+}
+
+static void the_coroutine_that_starts_the_reports_is_reported_too(void **state) {
+    loop_t *loop = *state;
+    const loop_future coroutine = loop_spawn(loop, start_then_block, NULL);
+    assert_ok(loop_label(loop, coroutine.id, "slow"));
+    assert_ok(loop_detach(loop, coroutine));
+    assert_int_equal(loop_run(loop), 0);
+    assert_order("coroutine");
+}
+
+static void restart_then_note(loop_t *loop, const loop_stall *stall, void *arg) {
+    assert_ok(loop_stall_stop(loop));
+    start(loop, note_stall, NULL);
+}
+
+static void reports_that_a_handler_restarts_name_the_next_callback(void **state) {
+    loop_t *loop = *state;
+    assert_ok(LOOP_LABEL_FUNCTION(loop, slow));
+    for (int i = 0; i < 3; i++) assert_ok(loop_task(loop, slow, NULL));
+    start(loop, restart_then_note, NULL);
+    assert_int_equal(loop_run(loop), 0);
+    assert_order("task task");
+}
+
 static void never_stalled(loop_t *loop, const loop_stall *stall, void *arg) {
     fail_msg("%s %s was reported", stall->kind, stall->name);
 }
@@ -114,7 +142,7 @@ static void an_endless_chain_is_named_and_its_handler_can_stop_it(void **state) 
 }
 
 static void call_the_loop(loop_t *loop, const loop_stall *stall, void *next) {
-    assert_int_equal(loop_cancel(loop, stall->id), -ENOENT);
+    assert_int_equal(loop_cancel(loop, stall->id), -LOOP_EBADID);
     assert_ok(loop_cancel(loop, *(loop_id *)next));
     assert_ok(loop_microtask(loop, note_arg, "microtask"));
     assert_ok(loop_task(loop, slow, NULL));
@@ -278,6 +306,8 @@ static void starting_survives_any_allocation_failure(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         VIRTUAL_TIME_TEST(every_kind_of_callback_is_reported_by_name),
+        VIRTUAL_TIME_TEST(the_coroutine_that_starts_the_reports_is_reported_too),
+        VIRTUAL_TIME_TEST(reports_that_a_handler_restarts_name_the_next_callback),
         VIRTUAL_TIME_TEST(neither_a_wait_nor_a_callback_within_the_threshold_is_a_stall),
         REAL_TIME_TEST(an_endless_chain_is_named_and_its_handler_can_stop_it),
         VIRTUAL_TIME_TEST(a_handler_may_call_the_loop_and_stop_the_reports),

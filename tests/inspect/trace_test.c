@@ -1,5 +1,5 @@
 /* Recording and writing a trace. json_test.py reads the JSON more closely. */
-#include "inspect/written.h"
+#include "support/inspect_output.h"
 
 #include <loop/coroutine.h>
 #include <loop/pool.h>
@@ -73,10 +73,13 @@ static void stop_tracing(loop_t *loop, void *arg) {
 
 static void it_starts_and_stops_from_a_callback(void **state) {
     loop_t *loop = *state;
+    assert_ok(LOOP_LABEL_FUNCTION(loop, stop_tracing));
     loop_fn *const tasks[] = {do_nothing, start_tracing, do_nothing, stop_tracing, do_nothing};
     for (size_t i = 0; i < COUNT_OF(tasks); i++) assert_ok(loop_task(loop, tasks[i], NULL));
     assert_int_equal(loop_run(loop), 0);
-    assert_string_equal(callbacks_of(loop), "microtask:nothing task:nothing");
+    assert_string_equal(callbacks_of(loop),
+                        "callback:began inspecting microtask:nothing task:nothing");
+    assert_contains(json_of(loop), "\"stillQueued\":[[\"stop_tracing\",\"nothing\"],[]]");
     assert_ok(loop_trace_stop(loop));
 
     start(loop, 100);
@@ -102,6 +105,48 @@ static void a_full_ring_drops_the_oldest_and_says_so(void **state) {
     assert_contains(json_of(loop), "\"dropped\":12,");
     assert_contains(json_of(loop), "\"12 earlier events were dropped\"");
     assert_contains(json_of(loop), "\"lasting\",\"args\":{\"kind\":\"timer\",\"inherited\":true");
+}
+
+static void a_stopped_trace_does_not_change_as_the_loop_goes_on(void **state) {
+    loop_t *loop = *state;
+    start(loop, 3);
+    const loop_id timer = loop_after(loop, LOOP_SEC, do_nothing, NULL);
+    assert_ok(loop_label(loop, timer, "lasting"));
+    for (int i = 0; i < 5; i++) assert_int_equal(loop_run_once(loop, 0), 1);
+    assert_ok(loop_trace_stop(loop));
+    static char before[2048];
+    snprintf(before, sizeof before, "%s", json_of(loop));
+    assert_contains(before, "\"lasting\",\"args\":{\"kind\":\"timer\",\"due\":1000000.000,");
+
+    assert_ok(loop_reschedule(loop, timer, 1));
+    for (int i = 0; i < 100; i++)
+        assert_ok(loop_label(loop, loop_after(loop, 2, do_nothing, NULL), "later"));
+    assert_int_equal(loop_run(loop), 0);
+    assert_string_equal(json_of(loop), before);
+}
+
+static int64_t return_at_once(loop_t *loop, void *arg) {
+    return 0;
+}
+
+static void entries_that_are_still_queued_are_named_in_order(void **state) {
+    loop_t *loop = *state;
+    start(loop, 1000);
+    loop_sender *sender = loop_sender_new(loop, false);
+    assert_ok(LOOP_LABEL_FUNCTION(loop, stop_loop));
+    assert_ok(loop_task(loop, stop_loop, NULL));
+    assert_ok(loop_detach(loop, loop_spawn(loop, return_at_once, NULL)));
+    for (int i = 0; i < 600; i++) assert_ok(loop_task(loop, do_nothing, NULL));
+    assert_ok(loop_task(loop, stop_loop, NULL));
+    for (int i = 0; i < 2; i++) assert_ok(loop_post(sender, do_nothing, NULL));
+    assert_int_equal(loop_run(loop), 1);
+
+    const char *names = strstr(json_of(loop), "[[\"task\",");
+    assert_non_null(names);
+    names += strlen("[[\"task\",");
+    for (int i = 0; i < 600; i++, names += 10) assert_memory_equal(names, "\"nothing\",", 10);
+    assert_ptr_equal(strstr(names, "\"stop_loop\",\"nothing\",\"task\"],[]]"), names);
+    loop_sender_free(sender);
 }
 
 static void burst(loop_t *loop) {
@@ -187,8 +232,10 @@ static void a_failed_write_is_an_error_and_keeps_the_trace(void **state) {
     assert_int_equal(loop_trace_write(loop, pipe.writer, LOOP_TRACE_HTML), -EPIPE);
     assert_int_equal(loop_trace_write(loop, -1, LOOP_TRACE_JSON), -EBADF);
     assert_int_equal(loop_trace_save(loop, "/dev/null/trace.json"), -ENOTDIR);
-    fail_allocation(1, FAIL_ONCE);
+    fail_allocation(1, FAIL_FOR_GOOD);
     assert_int_equal(loop_trace_write(loop, open_scratch(), LOOP_TRACE_JSON), -ENOMEM);
+    assert_int_equal(loop_trace_stop(loop), -ENOMEM);
+    allow_allocations();
     assert_string_equal(callbacks_of(loop), "task:nothing");
 }
 
@@ -220,6 +267,8 @@ int main(void) {
         VIRTUAL_TIME_TEST(a_stream_callback_goes_by_its_stream),
         VIRTUAL_TIME_TEST(it_starts_and_stops_from_a_callback),
         VIRTUAL_TIME_TEST(a_full_ring_drops_the_oldest_and_says_so),
+        VIRTUAL_TIME_TEST(a_stopped_trace_does_not_change_as_the_loop_goes_on),
+        VIRTUAL_TIME_TEST(entries_that_are_still_queued_are_named_in_order),
         VIRTUAL_TIME_TEST(recording_allocates_nothing),
         VIRTUAL_TIME_TEST(it_can_be_written_while_loop_free_drops_tasks_and_posts),
         VIRTUAL_TIME_TEST(a_full_non_blocking_descriptor_loses_nothing),

@@ -1,5 +1,5 @@
 /* Runs the fragments of docs/async.md. */
-#include "manual.h"
+#include "support/manual.h"
 
 #include <loop/pool.h>
 #include <loop/sync.h>
@@ -120,8 +120,8 @@ static void handle(const int *item) {
 }
 
 static int64_t receive_either(loop_t *loop, loop_id urgent, loop_id bulk) {
-    int a = 0, b = 0;
-#include "async/a-race-that-loses-nothing.inc"
+    int item = 0;
+#include "async/waiting-for-either-of-two-things.inc"
 }
 
 static int64_t a_race_keeps_both_items(loop_t *loop, void *arg) {
@@ -130,13 +130,46 @@ static int64_t a_race_keeps_both_items(loop_t *loop, void *arg) {
     assert_awaits(loop, loop_channel_send(loop, urgent, &(int){1}), 0);
     assert_awaits(loop, loop_channel_send(loop, bulk, &(int){10}), 0);
     assert_int_equal(receive_either(loop, urgent, bulk), 1);
+    assert_int_equal(receive_either(loop, urgent, bulk), 1);
     assert_int_equal(handled, 11);
+    return 0;
+}
+
+#include "async/returning-a-connection.inc"
+
+static int64_t a_connection_that_nobody_receives_is_released(loop_t *loop, void *arg) {
+    char address[LOOP_ADDRESS_SIZE], text[16];
+    const loop_id listener = listen_here(loop, address);
+    assert_ok(loop_detach(loop, loop_spawn(loop, log_in, address)));
+    const loop_id client = loop_await(loop, loop_accept(loop, listener));
+    while (loop_await(loop, loop_read(loop, client, text, sizeof text)) > 0) continue;
+    assert_ok(loop_cancel(loop, client));
+    return loop_close(loop, listener);
+}
+
+static int reloads;
+
+static int64_t reload(loop_t *loop) {
+    if (++reloads == 2) return -ENOENT;
+    assert_ok(raise(SIGHUP));
+    return loop_await(loop, loop_sleep(loop, LOOP_MS));
+}
+
+static int64_t reload_on_signal(loop_t *loop, void *arg) {
+#include "async/reloading-on-a-signal.inc"
+}
+
+static int64_t a_signal_during_a_reload_starts_another(loop_t *loop, void *arg) {
+    const loop_future reloading = loop_spawn(loop, reload_on_signal, NULL);
+    assert_awaits(loop, loop_yield(loop), 0);
+    assert_ok(raise(SIGHUP));
+    assert_awaits(loop, reloading, -ENOENT);
     return 0;
 }
 
 #include "async/steps-without-a-coroutine.inc"
 
-static int64_t a_chain_gives_its_last_result_or_its_first_error(loop_t *loop, void *arg) {
+static int64_t a_chain_settles_with_its_last_result_or_its_first_error(loop_t *loop, void *arg) {
     char address[LOOP_ADDRESS_SIZE];
     const loop_id listener = listen_here(loop, address);
     struct greeting greeting;
@@ -155,7 +188,7 @@ static int64_t compress(void *chunk) {
     return *(int *)chunk / 2;
 }
 
-static int64_t a_job_gives_its_result(loop_t *loop, void *arg) {
+static int64_t a_job_settles_with_its_result(loop_t *loop, void *arg) {
     int chunk = 84;
 #include "async/threads.inc"
     assert_int_equal(size, 42);
@@ -190,8 +223,28 @@ static int64_t a_thread_settles_a_promise(loop_t *loop, void *arg) {
     return pthread_join(request->thread, NULL);
 }
 
+#include "async/retrying.inc"
+
+static int64_t hang_twice(loop_t *loop, void *attempts) {
+    return ++*(int *)attempts > 2 ? 7 : loop_await(loop, loop_sleep(loop, LOOP_FOREVER));
+}
+
+static int64_t fail_with(loop_t *loop, void *error) {
+    return *(int *)error;
+}
+
+static int64_t only_temporary_errors_are_retried(loop_t *loop, void *arg) {
+    assert_int_equal(retry(loop, fail_with, &(int){-LOOP_ECERTIFICATE}), -LOOP_ECERTIFICATE);
+    assert_int_equal(loop_now(loop), 0);
+    assert_int_equal(retry(loop, fail_with, &(int){-ECONNREFUSED}), -ECONNREFUSED);
+    assert_int_equal(loop_now(loop), 12700 * LOOP_MS);
+    assert_int_equal(retry(loop, hang_twice, &(int){0}), 7);
+    return 0;
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        VIRTUAL_TIME_SCENE(only_temporary_errors_are_retried),
         VIRTUAL_TIME_SCENE(a_future_is_taken_in_three_ways),
         VIRTUAL_TIME_SCENE(a_timeout_ends_a_coroutine),
         REAL_TIME_SCENE(a_signal_interrupts_the_work),
@@ -199,8 +252,10 @@ int main(void) {
         VIRTUAL_TIME_SCENE(a_group_runs_its_members_together),
         VIRTUAL_TIME_SCENE(visits_are_few_and_spaced),
         VIRTUAL_TIME_SCENE(a_race_keeps_both_items),
-        REAL_TIME_SCENE(a_chain_gives_its_last_result_or_its_first_error),
-        REAL_TIME_SCENE(a_job_gives_its_result),
+        VIRTUAL_TIME_SCENE(a_connection_that_nobody_receives_is_released),
+        VIRTUAL_TIME_SCENE(a_signal_during_a_reload_starts_another),
+        REAL_TIME_SCENE(a_chain_settles_with_its_last_result_or_its_first_error),
+        REAL_TIME_SCENE(a_job_settles_with_its_result),
         REAL_TIME_SCENE(a_thread_settles_a_promise),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

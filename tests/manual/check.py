@@ -3,10 +3,11 @@
 BUILD is a CMake build directory in which the target test_support has been built. CC and CFLAGS
 choose the compiler and add to its flags.
 
-- A block of C with a main is run, and must print the text block that follows it.
+- A block of C with a main(void) is run, and must print the text block that follows it.
 - Any other is a fragment. It becomes PAGE/HEADING.inc, which a test in this directory must include.
 - A relative link must lead to a file, and to a heading if it names one.
 - A loop_ or LOOP_ name must be in a public header, or be a setting of the build or the tests.
+- Each of the library's own error codes must have a row in docs/errors.md.
 """
 
 import os
@@ -72,8 +73,14 @@ def check_names(pages: list[Page]) -> list[str]:
     ]
 
 
+def check_error_codes() -> list[str]:
+    codes = re.findall(r"#define (LOOP_E\w+) +2\d{4}\b", (ROOT / "include/loop.h").read_text())
+    page = ROOT / "docs/errors.md"
+    return [f"{page}: no row for {code}" for code in codes if f"| `-{code}` |" not in page.read_text()]
+
+
 def execute(command: list[str | Path]) -> str:
-    """Runs a command in an empty directory, and gives its output."""
+    """Runs a command in an empty directory, and returns its output."""
     with tempfile.TemporaryDirectory() as directory:
         try:
             done = subprocess.run(
@@ -121,6 +128,8 @@ class Workshop:
         program = self.work / f"{source.stem}_test"
         flags = ["-D_GNU_SOURCE", "-MMD", f"-I{self.work}", f"-I{ROOT}/tests"]
         support = [self.build / "tests/libtest_support.a", "-lcmocka"]
+        if "adapters/openssl.h" in source.read_text():
+            support += ["-lssl", "-lcrypto"]
         try:
             self.compile(program, [*flags, source, *support])
             execute([program])
@@ -151,10 +160,11 @@ def check_code(pages: list[Page], tests: list[Path], build: Path) -> list[str]:
 
 
 def check(root: Path, build: Path) -> list[str]:
-    """Gives the faults of the pages and the tests under root."""
+    """Returns the faults of the pages and the tests under root."""
     pages = read_pages(root)
     tests = sorted(root.glob("tests/manual/*.c"))
-    return check_links(pages) + check_names(pages) + check_code(pages, tests, build)
+    faults = check_links(pages) + check_names(pages) + check_error_codes()
+    return faults + check_code(pages, tests, build)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,5 @@
 /* Runs the fragments of docs/ordering.md and docs/embedding.md. */
-#include "manual.h"
+#include "support/manual.h"
 
 #include <poll.h>
 
@@ -64,9 +64,42 @@ static void a_spent_budget_leaves_the_rest_for_the_next_frame(void **state) {
     assert_int_equal(calls, 2);
 }
 
+struct script {
+    int control_fd, slices;
+    bool killed;
+};
+
+static void on_control(loop_t *loop, int fd, unsigned events, void *script) {
+    take_byte(fd);
+    ((struct script *)script)->killed = true;
+}
+
+static bool run_a_slice(struct script *script) {
+    return !script->killed && ++script->slices < 1000;
+}
+
+static int64_t run_script(struct script *script) {
+    const int control_fd = script->control_fd;
+#include "embedding/running-a-loop-inside-a-callback.inc"
+}
+
+static void start_script(loop_t *loop, void *script) {
+    assert_int_equal(loop_run_once(loop, 0), -LOOP_ERUNNING);
+    assert_ok(run_script(script));
+}
+
+static void a_second_loop_serves_a_descriptor_during_a_long_callback(void **state) {
+    struct script script = {.control_fd = open_readable_pipe().reader};
+    assert_ok(loop_task(*state, start_script, &script));
+    assert_int_equal(loop_run(*state), 0);
+    assert_true(script.killed);
+    assert_int_equal(script.slices, 1);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         REAL_TIME_TEST(the_order_is_as_told),
+        REAL_TIME_TEST(a_second_loop_serves_a_descriptor_during_a_long_callback),
         LOOPLESS_TEST(an_hour_passes_in_virtual_time),
         REAL_TIME_TEST(a_host_runs_the_loop_until_it_has_no_work),
         REAL_TIME_TEST(a_spent_budget_leaves_the_rest_for_the_next_frame),

@@ -1,12 +1,12 @@
 /* Runs the fragments of docs/inspect.md. */
-#include "manual.h"
+#include "support/manual.h"
 
 #include <loop/inspect.h>
 
 #include <fcntl.h>
 #include <signal.h>
 
-/* Asserts that the text is within what one read of fd gives. */
+/* Asserts that the text is within what one read of fd returns. */
 static void expect_mention(int fd, const char *text) {
     static char got[1 << 20];
     got[assert_ok(read(fd, got, sizeof got - 1))] = '\0';

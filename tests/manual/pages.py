@@ -29,7 +29,7 @@ class Block:
 
     @property
     def is_program(self) -> bool:
-        return re.search(r"^int main\(", self.code, re.MULTILINE) is not None
+        return re.search(r"^int main\(void\)", self.code, re.MULTILINE) is not None
 
     def write(self, directory: Path) -> Path:
         """Writes it so that the compiler's messages point into the page."""

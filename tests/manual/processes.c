@@ -1,5 +1,5 @@
 /* Runs the fragments of docs/processes.md. */
-#include "manual.h"
+#include "support/manual.h"
 
 #include <loop/process.h>
 #include <loop/terminal.h>
@@ -10,7 +10,7 @@
 #include <sys/utsname.h>
 #include <termios.h>
 
-static int64_t a_command_gives_its_output(loop_t *loop, void *arg) {
+static int64_t a_command_settles_with_its_output(loop_t *loop, void *arg) {
 #include "processes/running-a-command.inc"
     struct utsname system;
     assert_ok(uname(&system));
@@ -29,9 +29,28 @@ static int64_t a_child_sorts_its_input(loop_t *loop, void *arg) {
     return status;
 }
 
+static int64_t a_server_gets_its_user_and_its_socket(loop_t *loop, void *arg) {
+    const bool is_root = geteuid() == 0;
+    const uid_t uid = 70001;
+    const gid_t gid = 70002;
+    const struct pair pair = open_pipe();
+    const int listening_socket = pair.writer;
+    const char *argv[] = {"sh", "-c", "id -u >&3", NULL};
+#include "processes/users-and-descriptors.inc"
+    assert_awaits(loop, loop_process_wait(loop, server), is_root ? 0 : -EPERM);
+    if (is_root) expect_written(pair.reader, "70001\n");
+    return 0;
+}
+
+static int64_t a_child_sees_its_terminals_size(loop_t *loop, void *arg) {
+#include "processes/a-terminal-for-a-child.inc"
+    assert_string_equal(line, "40 120\r\n");
+    return status;
+}
+
 #include "processes/supervising.inc"
 
-/* Starts supervising a script, and gives the stream from which its log can be read. */
+/* Starts supervising a script, and returns the stream from which its log can be read. */
 static loop_id supervise_script(loop_t *loop, const char *script, loop_future *supervisor) {
     static const char *argv[] = {"sh", "-c", NULL, NULL};
     static struct service service = {.argv = argv};
@@ -69,30 +88,30 @@ static int64_t an_interrupted_service_has_its_last_words(loop_t *loop, void *arg
 }
 
 /* The two sides of a pseudo-terminal. */
-static int user, terminal;
+static int typist, device;
 
 static void open_terminal(void) {
-    user = close_later(posix_openpt(O_RDWR | O_NOCTTY));
-    assert_ok(grantpt(user) | unlockpt(user));
-    terminal = close_later(open(ptsname(user), O_RDWR | O_NOCTTY));
+    typist = close_later(posix_openpt(O_RDWR | O_NOCTTY));
+    assert_ok(grantpt(typist) | unlockpt(typist));
+    device = close_later(open(ptsname(typist), O_RDWR | O_NOCTTY));
 }
 
 static bool echoes(void) {
     struct termios settings;
-    assert_ok(tcgetattr(terminal, &settings));
+    assert_ok(tcgetattr(device, &settings));
     return settings.c_lflag & ECHO;
 }
 
 static void type_password(loop_t *loop, void *arg) {
     assert_false(echoes());
-    assert_int_equal(write(user, "secret\n", 7), 7);
+    assert_int_equal(write(typist, "secret\n", 7), 7);
 }
 
 static int64_t a_password_is_not_echoed(loop_t *loop, void *arg) {
     char password[64];
     open_terminal();
     assert_ok(loop_task(loop, type_password, NULL));
-    const int saved = replace_standard(STDIN_FILENO, terminal);
+    const int saved = replace_standard(STDIN_FILENO, device);
 #include "processes/terminals.inc"
     restore_standard(STDIN_FILENO, saved);
     assert_int_equal(size, 7);
@@ -102,7 +121,7 @@ static int64_t a_password_is_not_echoed(loop_t *loop, void *arg) {
 }
 
 static void resize(unsigned short columns) {
-    assert_ok(ioctl(user, TIOCSWINSZ, &(struct winsize){.ws_row = 24, .ws_col = columns}));
+    assert_ok(ioctl(typist, TIOCSWINSZ, &(struct winsize){.ws_row = 24, .ws_col = columns}));
 }
 
 static int drawn;
@@ -117,7 +136,7 @@ static void draw(loop_window_size size) {
 static int64_t each_size_is_drawn(loop_t *loop, void *arg) {
     open_terminal();
     resize(80);
-    const loop_id keyboard = loop_stream_borrow(loop, terminal);
+    const loop_id keyboard = loop_stream_borrow(loop, device);
 #include "processes/terminals-2.inc"
     assert_int_equal(drawn, 2);
     return 0;
@@ -125,8 +144,10 @@ static int64_t each_size_is_drawn(loop_t *loop, void *arg) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        REAL_TIME_SCENE(a_command_gives_its_output),
+        REAL_TIME_SCENE(a_command_settles_with_its_output),
         REAL_TIME_SCENE(a_child_sorts_its_input),
+        REAL_TIME_SCENE(a_server_gets_its_user_and_its_socket),
+        REAL_TIME_SCENE(a_child_sees_its_terminals_size),
         REAL_TIME_SCENE(a_service_is_restarted_and_its_odd_lines_are_relayed),
         REAL_TIME_SCENE(an_interrupted_service_has_its_last_words),
         REAL_TIME_SCENE(a_password_is_not_echoed),

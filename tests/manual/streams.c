@@ -1,5 +1,5 @@
 /* Runs the fragments of docs/streams.md. */
-#include "manual.h"
+#include "support/manual.h"
 
 static int64_t get(loop_t *loop, const char *address, int key) {
     char line[64];
@@ -33,6 +33,24 @@ static int64_t a_callback_takes_a_line_at_a_time(loop_t *loop, void *arg) {
     assert_ok(loop_shutdown(loop, ends[1]));
     expect_rest(loop, ends[1], "3 bytes\n");
     return 0;
+}
+
+static int64_t count_in_place(loop_t *loop, void *arg) {
+    const loop_id conn = *(loop_id *)arg;
+#include "streams/reading-2.inc"
+    return size < 0 ? size : loop_close(loop, conn);
+}
+
+static int64_t a_coroutine_takes_a_line_at_a_time(loop_t *loop, void *arg) {
+    loop_id ends[2];
+    assert_ok(loop_socket_pair(loop, ends));
+    const loop_future server = loop_spawn(loop, count_in_place, &ends[0]);
+    assert_ok(loop_printf(loop, ends[1], "a\nbb\ncc"));
+    expect_next(loop, ends[1], "1 bytes\n2 bytes\n");
+    assert_ok(loop_printf(loop, ends[1], "c\n"));
+    assert_ok(loop_shutdown(loop, ends[1]));
+    expect_rest(loop, ends[1], "3 bytes\n");
+    return loop_await(loop, server);
 }
 
 /* Together they are twice what a stream may hold unsent. */
@@ -105,6 +123,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         REAL_TIME_SCENE(an_exchange_needs_one_check),
         REAL_TIME_SCENE(a_callback_takes_a_line_at_a_time),
+        REAL_TIME_SCENE(a_coroutine_takes_a_line_at_a_time),
         REAL_TIME_SCENE(a_producer_waits_for_its_reader),
         REAL_TIME_SCENE(standard_input_is_copied_to_standard_output),
         REAL_TIME_SCENE(a_descriptor_is_passed),

@@ -28,7 +28,7 @@ static const struct api library = {
     .run = loop_run,
     .run_once = loop_run_once,
     .run_for = loop_run_for,
-    .stop = loop_stop,
+    .request_stop = loop_stop,
     .task = loop_task,
     .microtask = loop_microtask,
     .post = library_post,
@@ -279,17 +279,18 @@ static void take_steps(loop_t *loop, int most, int running) {
     }
     if (rng_one_in(&program.rng, program.stop_odds)) {
         record("stop", running, 0);
-        program.api->stop(loop);
+        program.api->request_stop(loop);
     }
 }
 
 static void on_patience_spent(loop_t *loop, void *arg) {
     (void)arg;
     record("  patience spent at", 0, program.api->now(loop));
-    program.api->stop(loop);
+    program.api->request_stop(loop);
 }
 
-/* An idle watcher alone would have the loop wait for ever, so a timer that is not work stands by.
+/* An idle watcher alone would have the loop wait for ever, so a timer that does not keep the loop
+ * alive stands by.
  */
 static void run_somehow(loop_t *loop) {
     const struct api *api = program.api;
@@ -369,7 +370,7 @@ static void assert_same(const struct history *expected, const struct history *ac
 
 static uint64_t seed_in_play;
 
-static void random_programs_have_the_history_that_the_model_gives(void **state) {
+static void random_programs_have_the_same_history_as_the_model(void **state) {
     (void)state;
     static struct history expected, actual;
     struct pair pipe = open_pipe();
@@ -384,7 +385,7 @@ static void random_programs_have_the_history_that_the_model_gives(void **state) 
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        LOOPLESS_TEST(random_programs_have_the_history_that_the_model_gives),
+        LOOPLESS_TEST(random_programs_have_the_same_history_as_the_model),
     };
     int failures = cmocka_run_group_tests(tests, NULL, NULL);
     if (failures)

@@ -1,20 +1,20 @@
-/* What the models share: a mutex, and src/core/doorbell.h over a kernel that can wake a loop. */
+/* What the models share: a mutex, and src/core/wakeup.h over a kernel that can wake a loop. */
 
 inline lock(mutex) { atomic { !mutex -> mutex = true } }
 inline unlock(mutex) { mutex = false }
 
 #define ASLEEP 1
-#define RUNG 2
+#define WOKEN 2
 
 typedef Loop {
-    byte doorbell;
+    byte wakeup;
     bool wake_pending; /* in the kernel */
     bool freed
 }
 
-/* loop__ring. The write that wakes the loop can fail if `may_fail` is true. */
-inline ring(loop, may_fail, failed) {
-    atomic { assert(!loop.freed); seen = loop.doorbell; loop.doorbell = RUNG };
+/* Wakes a loop. The write that wakes the loop can fail if `may_fail` is true. */
+inline send_wakeup(loop, may_fail, failed) {
+    atomic { assert(!loop.freed); seen = loop.wakeup; loop.wakeup = WOKEN };
     if
     :: atomic { seen & ASLEEP -> assert(!loop.freed); loop.wake_pending = true; seen = 0 }
     :: atomic { (seen & ASLEEP) && may_fail -> failed = true; seen = 0 };
@@ -27,30 +27,30 @@ inline restore_sleep(loop) {
 #ifdef BREAK_FORGET_SLEEPER_AFTER_FAILED_WAKE
     skip
 #else
-    loop.doorbell = loop.doorbell | ASLEEP
+    loop.wakeup = loop.wakeup | ASLEEP
 #endif
 }
 
 /* loop__fall_asleep */
-inline fall_asleep(loop, rung) {
-#ifdef BREAK_TEST_BELL_THEN_SLEEP
-    rung = (loop.doorbell & RUNG) != 0;
-    loop.doorbell = loop.doorbell | ASLEEP
+inline fall_asleep(loop, woken) {
+#ifdef BREAK_TEST_WAKEUP_THEN_SLEEP
+    woken = (loop.wakeup & WOKEN) != 0;
+    loop.wakeup = loop.wakeup | ASLEEP
 #else
-    atomic { rung = (loop.doorbell & RUNG) != 0; loop.doorbell = loop.doorbell | ASLEEP }
+    atomic { woken = (loop.wakeup & WOKEN) != 0; loop.wakeup = loop.wakeup | ASLEEP }
 #endif
 }
 
 /* loop__wake_up */
-inline wake_up(loop, rung) {
+inline wake_up(loop, woken) {
     if
-    :: atomic { loop.doorbell == 0 -> rung = false }
-    :: loop.doorbell != 0 ->
-#ifdef BREAK_TEST_BELL_THEN_CLEAR
-       rung = (loop.doorbell & RUNG) != 0;
-       loop.doorbell = 0
+    :: atomic { loop.wakeup == 0 -> woken = false }
+    :: loop.wakeup != 0 ->
+#ifdef BREAK_TEST_WAKEUP_THEN_CLEAR
+       woken = (loop.wakeup & WOKEN) != 0;
+       loop.wakeup = 0
 #else
-       atomic { rung = (loop.doorbell & RUNG) != 0; loop.doorbell = 0 }
+       atomic { woken = (loop.wakeup & WOKEN) != 0; loop.wakeup = 0 }
 #endif
     fi
 }

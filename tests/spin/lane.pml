@@ -1,9 +1,9 @@
-/* A lane of the pool: src/async/lane.c.
+/* A lane of the pool: src/pool/lane.c.
  *
  * The loop adds jobs, recalls them, changes the limit and collects results in any order, and then
  * is freed. Any job may block until nothing else can happen. At that point no job may be waiting
  * while the lane has room. Nobody may wait for ever or touch what is freed, and the lane is freed
- * in the end. The news reaches the loop by its mailbox, which mailbox.pml covers.
+ * in the end. Completions reach the loop by its mailbox, which mailbox.pml covers.
  *
  * Fails with: BREAK_READ_FLAG_BEFORE_ADDING BREAK_READ_INBOX_BEFORE_FLAG BREAK_WAKE_NO_SUCCESSOR
  * Fails with: BREAK_STAY_PAUSED BREAK_STAY_ANNOUNCED BREAK_ORPHAN_HOLDS_NO_REFERENCE
@@ -19,8 +19,8 @@ mtype stage[JOBS];
 #define any_job(where) (stage[0] == where || stage[1] == where)
 
 /* struct loop__lane */
-bool mutex, needs_lookout, announced, paused, closed, news, lane_freed;
-byte limit = 1, running, lookouts, abandoned, references = 1, idle = NONE;
+bool mutex, needs_spinning_worker, announced, paused, closed, completions, lane_freed;
+byte limit = 1, running, spinning_workers, abandoned, references = 1, idle = NONE;
 
 /* struct worker */
 typedef Worker {
@@ -55,22 +55,22 @@ inline rouse() {
            chosen = idle;
            idle = workers[chosen].next_idle;
            workers[chosen].is_idle = false;
-           lookouts++;
-           needs_lookout = false;
+           spinning_workers++;
+           needs_spinning_worker = false;
            needed = false
         :: else -> chosen = NONE
         fi
     }
 }
 
-inline appoint_lookout() {
+inline appoint_spinning_worker() {
 #ifdef BREAK_READ_INBOX_BEFORE_FLAG
     needed = can_start;
-    needs_lookout = lookouts == 0 && idle != NONE && has_room;
-    needed = needed && needs_lookout;
+    needs_spinning_worker = spinning_workers == 0 && idle != NONE && has_room;
+    needed = needed && needs_spinning_worker;
 #else
-    needs_lookout = lookouts == 0 && idle != NONE && has_room;
-    needed = needs_lookout && can_start;
+    needs_spinning_worker = spinning_workers == 0 && idle != NONE && has_room;
+    needed = needs_spinning_worker && can_start;
 #endif
     rouse()
 }
@@ -86,7 +86,7 @@ inline unlock_and_signal() {
     }
 }
 
-inline unlock_with_lookout() { appoint_lookout(); unlock_and_signal() }
+inline unlock_with_spinning_worker() { appoint_spinning_worker(); unlock_and_signal() }
 
 /* ---- A lane's thread ---- */
 
@@ -101,12 +101,12 @@ inline run_next() {
         stage[job] = RUNNING;
         workers[me].has_job = true;
         running++;
-        lookouts--
+        spinning_workers--
     };
 #ifdef BREAK_WAKE_NO_SUCCESSOR
     unlock(mutex);
 #else
-    unlock_with_lookout();
+    unlock_with_spinning_worker();
 #endif
     if
     :: blocked[me] = true; !blocked[me]
@@ -117,7 +117,7 @@ inline run_next() {
         lock_lane();
         workers[me].has_job = false;
         running--;
-        lookouts++;
+        spinning_workers++;
         if
         :: stage[job] == ABANDONED -> stage[job] = OVER; abandoned--
         :: else -> stage[job] = RETURNED; must_announce = !announced; announced = true
@@ -127,7 +127,7 @@ inline run_next() {
     if
     :: must_announce ->
        atomic { must_announce = false; unlock(mutex) };
-       atomic { assert(!news); news = true };
+       atomic { assert(!completions); completions = true };
        lock_lane()
     :: else
     fi
@@ -135,8 +135,8 @@ inline run_next() {
 
 inline rest() {
     if
-    :: lookouts == 1 -> /* it spins */
-       unlock_with_lookout();
+    :: spinning_workers == 1 -> /* it spins */
+       unlock_with_spinning_worker();
        lock_lane();
        if
        :: can_start || closed -> goto serve
@@ -144,8 +144,11 @@ inline rest() {
        fi
     :: true
     fi;
-    atomic { lookouts--; workers[me].is_idle = true; workers[me].next_idle = idle; idle = me };
-    appoint_lookout();
+    atomic {
+        spinning_workers--;
+        workers[me].is_idle = true; workers[me].next_idle = idle; idle = me
+    };
+    appoint_spinning_worker();
     atomic { assert(chosen == NONE || chosen == me); chosen = 0 }; /* nobody is signalled */
     do
     :: atomic { workers[me].is_idle && !closed -> workers[me].in_cond_wait = true; unlock(mutex) };
@@ -157,7 +160,7 @@ inline rest() {
 proctype thread(byte me) {
     byte job, chosen, i;
     bool needed, must_announce;
-    atomic { lock_lane(); lookouts++ };
+    atomic { lock_lane(); spinning_workers++ };
 serve:
     do
     :: closed -> break
@@ -190,14 +193,14 @@ inline add_workers(most, jobs) {
 inline add() {
     add_workers(limit, out + 1);
 #ifdef BREAK_READ_FLAG_BEFORE_ADDING
-    needed = needs_lookout;
+    needed = needs_spinning_worker;
     atomic { stage[added] = INBOX; added++; out++ };
 #else
     atomic { stage[added] = INBOX; added++; out++ };
-    needed = needs_lookout;
+    needed = needs_spinning_worker;
 #endif
     if
-    :: needed -> lock_lane(); unlock_with_lookout()
+    :: needed -> lock_lane(); unlock_with_spinning_worker()
     :: else
     fi
 }
@@ -219,7 +222,7 @@ inline recall(job) {
 inline collect() {
     atomic {
         lock_lane();
-        news = false;
+        completions = false;
         for (i : 0 .. JOBS - 1) {
             if
             :: stage[i] == RETURNED -> stage[i] = OVER; out--
@@ -234,7 +237,7 @@ inline collect() {
     }
 }
 
-/* The loop sleeps until there is news. */
+/* The loop sleeps until there are completions. */
 inline await_news() {
     if
     :: out > 1 -> /* loop__lane_flush may wake one more */
@@ -244,7 +247,7 @@ inline await_news() {
     :: true
     fi;
     if
-    :: news -> collect()
+    :: completions -> collect()
     :: timeout ->
        assert(!can_start && (blocked[0] || blocked[1]));
        if
@@ -257,7 +260,7 @@ inline await_news() {
 inline lane_free() {
     atomic {
         lock_lane();
-        assert(!news);
+        assert(!completions);
         closed = true;
         for (i : 0 .. WORKERS - 1) {
             workers[i].orphaned = workers[i].has_job;
@@ -290,7 +293,7 @@ init {
        :: else
        fi;
        atomic { lock_lane(); limit = 3 - limit };
-       unlock_with_lookout()
+       unlock_with_spinning_worker()
     :: break
     od;
 
@@ -304,7 +307,7 @@ init {
     };
 #ifndef BREAK_STAY_PAUSED
     if
-    :: paused && out > 0 -> atomic { lock_lane(); paused = false }; unlock_with_lookout()
+    :: paused && out > 0 -> atomic { lock_lane(); paused = false }; unlock_with_spinning_worker()
     :: else
     fi;
 #endif

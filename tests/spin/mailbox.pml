@@ -5,9 +5,9 @@
  * post. One wake-up may fail, and one wait may end for another reason.
  * Nobody may wait for ever or touch what is freed, and each accepted post runs or is dropped.
  *
- * Fails with: BREAK_TEST_BELL_THEN_SLEEP BREAK_TEST_BELL_THEN_CLEAR
- * Fails with: BREAK_FORGET_SLEEPER_AFTER_FAILED_WAKE BREAK_STAY_RUNG BREAK_READ_MAIL_BEFORE_KEEPERS
- * Fails with: BREAK_LAST_KEEPER_LEAVES_QUIETLY BREAK_RING_AFTER_UNLOCK BREAK_HOST_IGNORES_BELL
+ * Fails with: BREAK_TEST_WAKEUP_THEN_SLEEP BREAK_TEST_WAKEUP_THEN_CLEAR
+ * Fails with: BREAK_FORGET_SLEEPER_AFTER_FAILED_WAKE BREAK_STAY_WOKEN BREAK_READ_MAIL_BEFORE_KEEPERS
+ * Fails with: BREAK_LAST_KEEPER_LEAVES_QUIETLY BREAK_WAKEUP_AFTER_UNLOCK BREAK_HOST_IGNORES_WAKEUP
  */
 #include "common.pml"
 
@@ -37,7 +37,7 @@ inline unlock_and_leave() {
 inline ring_once(may_fail) {
     if
     :: mailbox_rung
-    :: else -> ring(the_loop, may_fail, failed); mailbox_rung = !failed
+    :: else -> send_wakeup(the_loop, may_fail, failed); mailbox_rung = !failed
     fi
 }
 
@@ -58,7 +58,7 @@ inline post() {
 inline sender_free() {
     lock_mailbox();
     keepers--;
-#if defined(BREAK_RING_AFTER_UNLOCK)
+#if defined(BREAK_WAKEUP_AFTER_UNLOCK)
     if
     :: keepers == 0 && attached -> unlock(mutex); ring_once(false); lock_mailbox()
     :: else
@@ -94,7 +94,7 @@ inline collect() {
     d_step {
         for (i : 0 .. SENDERS - 1) { tasks[i] = tasks[i] + mail[i]; mail[i] = 0 };
         has_mail = false;
-#ifndef BREAK_STAY_RUNG
+#ifndef BREAK_STAY_WOKEN
         mailbox_rung = false
 #endif
     };
@@ -126,7 +126,7 @@ inline look_for_work() {
 /* Nothing may depend on the disturbance, so the choice is made before any waiting. */
 inline sleep() {
     if
-    :: true -> rung || the_loop.wake_pending
+    :: true -> woken || the_loop.wake_pending
     :: !was_disturbed -> was_disturbed = true
     fi
 }
@@ -134,35 +134,35 @@ inline sleep() {
 /* poll_once, and then the tasks. */
 inline take_turn(may_sleep) {
     if
-    :: may_sleep -> fall_asleep(the_loop, rung); sleep()
+    :: may_sleep -> fall_asleep(the_loop, woken); sleep()
     :: else
     fi;
     if
-    :: rung && !hosted /* with no descriptors the kernel is not asked */
+    :: woken && !hosted /* with no descriptors the kernel is not asked */
     :: true -> the_loop.wake_pending = false
     fi;
-    wake_up(the_loop, rung);
+    wake_up(the_loop, woken);
     if
-    :: rung -> rung = false; collect(); finish_tasks()
+    :: woken -> woken = false; collect(); finish_tasks()
     :: else
     fi
 }
 
 /* loop__host_rest */
 inline rest_for_host() {
-    fall_asleep(the_loop, rung);
-#ifndef BREAK_HOST_IGNORES_BELL
+    fall_asleep(the_loop, woken);
+#ifndef BREAK_HOST_IGNORES_WAKEUP
     if
-    :: rung -> the_loop.wake_pending = true
+    :: woken -> the_loop.wake_pending = true
     :: else
     fi;
 #endif
-    rung = false
+    woken = false
 }
 
 proctype owner(bool hosted) {
     byte tasks[SENDERS], i;
-    bool work = true, rung, ran, closing, was_last;
+    bool work = true, woken, ran, closing, was_last;
     do
     :: work && !hosted -> take_turn(true); look_for_work()
     :: work && hosted ->

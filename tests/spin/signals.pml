@@ -1,10 +1,11 @@
-/* Catching a signal: src/core/catcher.c and signal.c.
+/* Handling a signal: src/core/signal_handler.c and signal.c.
  *
  * Two loops each start watching, sleep with no timer, and are freed at any time, while two handlers
  * run on any threads. No loop may sleep on with a signal that was counted after it began to watch,
  * and no handler may touch a loop that is freed.
  *
- * Fails with: BREAK_TEST_BELL_THEN_SLEEP BREAK_RING_BEFORE_COUNTING BREAK_NO_SECOND_LOOK_AT_COUNT
+ * Fails with: BREAK_TEST_WAKEUP_THEN_SLEEP BREAK_WAKEUP_BEFORE_COUNTING
+ * Fails with: BREAK_NO_SECOND_LOOK_AT_COUNT
  * Fails with: BREAK_FREE_UNDER_HANDLER
  */
 #include "common.pml"
@@ -24,7 +25,7 @@ active [2] proctype handler() {
     byte seen, each;
     bool failed;
     handlers_running++;
-#ifndef BREAK_RING_BEFORE_COUNTING
+#ifndef BREAK_WAKEUP_BEFORE_COUNTING
     count++;
 #endif
     each = subscribers;
@@ -32,12 +33,12 @@ active [2] proctype handler() {
     :: each == NONE -> break
     :: each != NONE ->
        if
-       :: watching[each] -> ring(loops[each], false, failed)
+       :: watching[each] -> send_wakeup(loops[each], false, failed)
        :: else
        fi;
        atomic { assert(!loops[each].freed); each = next[each] }
     od;
-#ifdef BREAK_RING_BEFORE_COUNTING
+#ifdef BREAK_WAKEUP_BEFORE_COUNTING
     count++;
 #endif
     handlers_running--
@@ -45,7 +46,7 @@ active [2] proctype handler() {
 
 proctype owner(byte me) {
     byte seen, collected;
-    bool failed, rung;
+    bool failed, woken;
 
     /* loop_signal */
     atomic { next[me] = subscribers; subscribers = me };
@@ -53,21 +54,21 @@ proctype owner(byte me) {
     watching[me] = true;
 #ifndef BREAK_NO_SECOND_LOOK_AT_COUNT
     if
-    :: count != collected -> ring(loops[me], false, failed)
+    :: count != collected -> send_wakeup(loops[me], false, failed)
     :: else
     fi;
 #endif
 
     do
-    :: fall_asleep(loops[me], rung);
+    :: fall_asleep(loops[me], woken);
        if
-       :: rung
+       :: woken
        :: loops[me].wake_pending -> loops[me].wake_pending = false
        :: timeout -> assert(collected == count); break /* nothing else can ever happen */
        fi;
-       wake_up(loops[me], rung);
+       wake_up(loops[me], woken);
        if
-       :: atomic { rung -> collected = count; rung = false }
+       :: atomic { woken -> collected = count; woken = false }
        :: else
        fi
     :: break

@@ -12,10 +12,10 @@
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
-/* Asserts that a result or an id is not an error, and gives it back. */
+/* Asserts that a result or an id is not an error, and returns it. */
 #define assert_ok(result) check_between((result), 0, INT64_MAX, #result, __FILE__, __LINE__)
 
-/* Asserts low <= value <= high, and gives the value back. */
+/* Asserts low <= value <= high, and returns the value. */
 #define assert_between(value, low, high) \
     check_between((int64_t)(value), (int64_t)(low), (int64_t)(high), #value, __FILE__, __LINE__)
 #define assert_at_least(value, low) assert_between(value, low, INT64_MAX)

@@ -32,8 +32,12 @@ __attribute__((weak)) void write_coverage(void) __asm__("__gcov_exit");
 static void (*const write_coverage)(void) = NULL;
 #endif
 
+bool counts_coverage(void) {
+    return write_coverage != NULL;
+}
+
 void exit_child(void) {
-    if (write_coverage) write_coverage();
+    if (write_coverage && seteuid(getuid()) == 0) write_coverage();
     _exit(0);
 }
 

@@ -1,6 +1,8 @@
 /* Makes, uses and keeps track of the tests' descriptors. */
 #include "descriptors.h"
 
+#include "base/pipe_end.h"
+
 #include "check.h"
 
 #include <fcntl.h>
@@ -106,7 +108,7 @@ static bool readable_within(int fd, int milliseconds) {
     do ready = poll(&entry, 1, milliseconds);
     while (ready < 0 && errno == EINTR);
     assert_false(entry.revents & POLLNVAL);
-    return assert_ok(ready) > 0;
+    return assert_ok(ready) > 0 || loop__pipe_has_ended(fd, POLLIN);
 }
 
 bool is_readable(int fd) {
@@ -114,7 +116,10 @@ bool is_readable(int fd) {
 }
 
 void await_readable(int fd) {
-    assert_true(readable_within(fd, PATIENCE_MS));
+    /* The end of a FIFO does not wake poll on macOS. */
+    enum { STEP_MS = 100 };
+    for (int waited = 0; !is_readable(fd) && !readable_within(fd, STEP_MS); waited += STEP_MS)
+        assert_at_most(waited, PATIENCE_MS);
 }
 
 bool is_open(int fd) {

@@ -16,7 +16,7 @@ struct pair open_tcp_pair(void); /* over loopback */
 /* A pipe that holds one byte. */
 struct pair open_readable_pipe(void);
 
-/* Asserts that fd is open, has it closed when the test ends, and gives it back. */
+/* Asserts that fd is open, has it closed when the test ends, and returns it. */
 int close_later(int fd);
 
 /* Closes such a descriptor early, or all of them. */

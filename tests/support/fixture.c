@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/utsname.h>
 #include <time.h>
 
 static struct holdings before_test;
@@ -59,6 +60,17 @@ static const char *default_backend(void) {
         if (loop && loop_free(loop) == 0) return by_preference[i];
     }
     return "poll";
+}
+
+bool simulated_system_is(const char *name) {
+    const char *chosen = getenv("LOOP_SIMULATED_SYSTEM");
+    return strcmp(chosen ? chosen : "macos", name) == 0;
+}
+
+/* gVisor always claims to be this build of Linux. */
+void skip_under_gvisor(void) {
+    struct utsname system;
+    if (uname(&system) >= 0 && strstr(system.version, "Sun Jan 10 15:06:54 PST 2016")) skip();
 }
 
 bool backend_is(const char *name) {

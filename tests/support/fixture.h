@@ -1,4 +1,5 @@
-/* Gives each test a loop on LOOP_TEST_BACKEND, and fails it if it leaks memory or descriptors. */
+/* Creates a loop for each test on LOOP_TEST_BACKEND, and fails the test if it leaks memory or
+ * descriptors. */
 #ifndef TEST_FIXTURE_H
 #define TEST_FIXTURE_H
 
@@ -27,6 +28,12 @@ loop_t *new_test_loop(loop_options options);
 void free_test_loop(void **state);
 
 bool backend_is(const char *name);
+
+/* Whether the kqueue simulation, if this build has it, follows that system. */
+bool simulated_system_is(const char *name);
+
+/* Skips a test of something that gVisor cannot do. docs/platforms.md lists those things. */
+void skip_under_gvisor(void);
 
 /* What the process holds, to be compared later. */
 struct holdings {

@@ -7,7 +7,7 @@
 /* Adds a word to the log. */
 void note(const char *word);
 
-/* Gives the words since the last call, with spaces between them, and empties the log. */
+/* Returns the words since the last call, with spaces between them, and empties the log. */
 const char *take_order(void);
 #define assert_order(expected) assert_string_equal(take_order(), expected)
 

@@ -1,4 +1,4 @@
-/* Random numbers that replay: the same seed gives the same sequence on every platform. */
+/* Random numbers that replay: the same seed produces the same sequence on every platform. */
 #ifndef TEST_RANDOM_H
 #define TEST_RANDOM_H
 

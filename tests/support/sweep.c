@@ -1,7 +1,7 @@
 /* The allocation failure sweep. */
 #include "support.h"
 
-/* Gives whether the run got as far as the refusal. */
+/* Returns whether the run got as far as the refusal. */
 static bool run_scenario(const loop_options *options, sweep_scenario_fn *scenario, void *arg,
                          size_t nth, enum failure_span span) {
     size_t refusals = refusal_count();

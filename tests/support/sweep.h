@@ -4,7 +4,7 @@
 
 #include <loop.h>
 
-/* Gives 0 or more if it ran to its end, or the first error that the library gave it. */
+/* Returns 0 or more if it ran to its end, or the first error that the library returned. */
 typedef int64_t sweep_scenario_fn(loop_t *loop, void *arg);
 
 /* For every N, refuses the Nth allocation, first once and then for good. Each run has a new loop

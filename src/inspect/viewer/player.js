@@ -1,8 +1,10 @@
-// Starts the page: the summary, the table, and the controls that choose a step.
+// Starts the page: the summary, and the controls that choose a step.
 "use strict";
 
-const MOST_COSTS = 20;
 const LONGEST_MOTION = 450;
+
+/** Browsers limit how often a page may change its address. */
+const ADDRESS_DELAY = 100;
 
 /** @param {Trace} trace */
 function showSummary({ steps, callbacks, duration, stalls, missedFrames }) {
@@ -27,31 +29,9 @@ function showSummary({ steps, callbacks, duration, stalls, missedFrames }) {
     );
 }
 
-/** @param {Trace} trace */
-function showCosts(trace) {
-    const costs = trace.costs();
-    const whole = costs.reduce((sum, { total }) => sum + total, 0) || 1;
-    const rows = costs.slice(0, MOST_COSTS).map(({ name, calls, total, longest }) => {
-        const bar = element("div", "bar");
-        bar.style.width = `${(100 * total) / whole}%`;
-        const isSlow = durationOf(longest) > trace.settings.stallThreshold;
-        const row = element("tr", "",
-            element("td", "", linkToStep(element("button", "name", name), longest.index)),
-            element("td", "wide", kindOf(longest)),
-            element("td", "number", numberFormat.format(calls)),
-            element("td", "number wide", formatDuration(total / calls)),
-            element("td", isSlow ? "number slow" : "number", formatDuration(durationOf(longest))),
-            element("td", "number", formatDuration(total)),
-            element("td", "wide", bar));
-        row.dataset.colour = colourOf(longest);
-        return row;
-    });
-    byId("costs").querySelector("tbody")?.append(...rows);
-}
-
 /** @param {string} text */
 function showNotice(text) {
-    byId("notice").textContent = text;
+    byId("notice").append(`${text} `);
     byId("notice").hidden = false;
 }
 
@@ -59,11 +39,13 @@ class Player {
     #index = 0;
     /** The request for the next animation frame while it plays, and otherwise 0. */
     #request = 0;
+    #addressTimer = 0;
 
     /** @param {Trace} trace */
     constructor(trace) {
         this.trace = trace;
         this.stage = new Stage(trace);
+        this.table = new Table(trace);
         const canvas = /** @type {HTMLCanvasElement} */ (byId("timeline"));
         this.timeline = new Timeline(canvas, trace, (index) => this.goTo(index));
         this.scrubber = /** @type {HTMLInputElement} */ (byId("scrubber"));
@@ -80,10 +62,28 @@ class Player {
         this.#show(index, LONGEST_MOTION);
     }
 
-    /** An address that ends in #12 opens at step 12. */
+    /**
+     * Goes to a step, and takes the reader and the keyboard there too.
+     * @param {number} index
+     */
+    #followLink(index) {
+        this.stage.whole.dialog.close();
+        this.goTo(index);
+        const { top, bottom } = byId("running").getBoundingClientRect();
+        const isInView = top >= byId("transport").getBoundingClientRect().bottom && bottom <= innerHeight;
+        if (!isInView) byId("now").scrollIntoView();
+        byId("now").focus({ preventScroll: true });
+    }
+
+    /** An address that ends in #1234 or #1,234 opens at that step. */
     #followAddress() {
+        const digits = location.hash.replace(/%[0-9a-f]{2}|,/gi, "").match(/\d+/);
         this.#pause();
-        this.#show((parseInt(location.hash.slice(1), 10) || 1) - 1, 0);
+        this.#show(Number(digits?.[0] ?? 1) - 1, 0);
+    }
+
+    #updateAddress() {
+        if (this.#index > 0 || location.hash) history.replaceState(null, "", `#${this.#index + 1}`);
     }
 
     /**
@@ -102,6 +102,8 @@ class Player {
         const [place, count] = [index + 1, steps.length].map((each) => numberFormat.format(each));
         const time = formatDuration(steps[index].start).replace(" ", "\u00a0");
         byId("position").textContent = `step ${place} of ${count} · ${time}`;
+        clearTimeout(this.#addressTimer);
+        this.#addressTimer = setTimeout(() => this.#updateAddress(), ADDRESS_DELAY);
     }
 
     // ---- Playing ----
@@ -139,7 +141,20 @@ class Player {
     #goToNextStall() {
         const { stalls } = this.trace;
         const stall = stalls.find(({ first }) => first.index > this.#index) ?? stalls.at(0);
-        if (stall) this.goTo(stall.first.index);
+        if (stall) this.#followLink(stall.first.index);
+    }
+
+    /**
+     * Returns the index of a callback's nearest run in one direction. It wraps around at the ends.
+     * @param {1 | -1} direction
+     * @param {Callback | undefined} callback
+     */
+    #nearestRun(direction, callback = this.trace.callbackOf(this.trace.steps[this.#index])) {
+        if (!callback) return this.#index;
+        const { runs } = callback;
+        const place = direction > 0 ? firstIndex(runs, ({ index }) => index > this.#index)
+                                    : firstIndex(runs, ({ index }) => index >= this.#index) - 1;
+        return runs[(place + runs.length) % runs.length].index;
     }
 
     // ---- Input ----
@@ -153,6 +168,9 @@ class Player {
             ["first", ["Home"], () => this.goTo(0)],
             ["last", ["End"], () => this.goTo(Infinity)],
             ["next-stall", ["s", "S"], () => this.#goToNextStall()],
+            ["next-run", ["n", "N"], () => this.goTo(this.#nearestRun(1))],
+            ["previous-run", ["p", "P"], () => this.goTo(this.#nearestRun(-1))],
+            ["find", ["/"], () => (this.table.search.focus(), this.table.search.select())],
             ["zoom-in", ["+", "="], () => this.timeline.zoom(2)],
             ["zoom-out", ["-"], () => this.timeline.zoom(1 / 2)],
             ["fit", ["0"], () => this.timeline.fit()],
@@ -163,7 +181,8 @@ class Player {
 
         document.addEventListener("keydown", (event) => {
             const { key, target, shiftKey, ctrlKey, metaKey, altKey } = event;
-            const isTheirs = target === this.speed || (key === " " && target instanceof HTMLButtonElement);
+            const isTheirs = this.stage.whole.dialog.open || target === this.table.search ||
+                             (key === " " && target instanceof HTMLButtonElement);
             const command = commands.find(([, keys]) => keys.includes(key));
             if (!command || isTheirs || ctrlKey || metaKey || altKey) return;
             event.preventDefault();
@@ -174,8 +193,13 @@ class Player {
             // After a click with the pointer, Space should play, not press that button again.
             if (detail > 0) target.closest("button")?.blur();
             const link = target.closest("[data-step]");
-            if (link instanceof HTMLElement) this.goTo(Number(link.dataset.step));
-            if (target.closest("#costs button")) byId("stage").scrollIntoView({ block: "center" });
+            if (link instanceof HTMLElement) this.#followLink(Number(link.dataset.step));
+            if (target.closest(".more")) this.#pause();
+        });
+        this.table.search.addEventListener("keydown", ({ key }) => {
+            const [first] = this.table.found;
+            if (key === "Enter" && first) this.#followLink(this.#nearestRun(1, first));
+            if (key === "Escape") byId("now").focus();
         });
         this.scrubber.addEventListener("input", () => this.goTo(Number(this.scrubber.value)));
         addEventListener("hashchange", () => this.#followAddress());
@@ -185,17 +209,21 @@ class Player {
 function start() {
     const trace = new Trace(JSON.parse(byId("trace").textContent ?? ""));
     showSummary(trace);
-    if (trace.steps.length === 0) {
-        showNotice("The trace is empty: the loop did not run while it was recorded.");
-        document.querySelector("main")?.remove();
-        return;
-    }
     const { dropped } = trace.settings;
     if (dropped > 0) {
         showNotice(`The trace was full, so it dropped ${formatCount(dropped, "earlier event")}. ` +
                    "A larger capacity in loop_trace_options keeps more.");
     }
-    showCosts(trace);
+    if (trace.steps.length === 0) {
+        showNotice(dropped > 0 ? "No step is left: the events of one callback's objects have filled it."
+                               : "The trace is empty: no step ended while it was recorded.");
+        document.querySelector("main")?.remove();
+        return;
+    }
+    if (trace.callbacks.length === 0) {
+        showNotice("The loop was idle: no callback ran in this trace.");
+        byId("costs-card").hidden = byId("find").hidden = true;
+    }
     new Player(trace);
 }
 

@@ -9,10 +9,14 @@
  * @property {string} colour
  * @property {boolean} [isNew]
  * @property {Step} [next] The step in which it runs.
+ *
+ * @typedef {{count: number, chipAt: (place: number) => Chip}} List
  */
 
-const MOST_QUEUED_CHIPS = 7;
-const MOST_WAITING_CHIPS = 4;
+/** How many chips a list shows before "+N more". */
+const MOST_CHIPS = 8;
+const MOST_MINOR_CHIPS = 4;
+const DIALOG_PAGE = 100;
 
 /** @type {Record<string, string>} The colour of each list of waiters. */
 const GROUPS = {
@@ -33,11 +37,6 @@ function colourOf({ type, args }) {
 }
 
 /** @param {Step} step */
-function kindOf({ type, args: { kind } }) {
-    return kind === "future" || kind === "libloop" ? `libloop's ${type}` : kind;
-}
-
-/** @param {Step} step */
 function keyOf(step) {
     const queue = QUEUES.indexOf(step.type);
     const isEntry = queue >= 0 && (!step.args.id || step.args.kind === "future");
@@ -46,15 +45,48 @@ function keyOf(step) {
 }
 
 /**
- * Keeps the least few of many items, without sorting them all.
- * @template {{order: number}} T
- * @param {T[]} least
- * @param {T} item
+ * A chip that leads nowhere can still have the focus, so that the keyboard reaches every one.
+ * @param {Chip} chip
  */
-function keepLeast(least, item) {
-    if (least.length === MOST_WAITING_CHIPS && item.order >= least[least.length - 1].order) return;
-    least.splice(firstIndex(least, ({ order }) => order > item.order), 0, item);
-    least.length = Math.min(least.length, MOST_WAITING_CHIPS);
+function renderChip({ name, detail, colour, isNew, next }) {
+    const parts = [element("span", "name", name), element("span", "detail", detail)];
+    const className = isNew ? "chip new" : "chip";
+    const chip = next ? linkToStep(next, className, ...parts) : element("div", className, ...parts);
+    chip.tabIndex = 0;
+    chip.dataset.colour = colour;
+    chip.title = `${name} ${detail}`;
+    return element("li", "", chip);
+}
+
+/** The dialog that shows the whole of a list. */
+class ListDialog {
+    /** @type {Chip[]} */
+    #chips = [];
+
+    constructor() {
+        this.dialog = /** @type {HTMLDialogElement} */ (byId("whole"));
+        this.filter = /** @type {HTMLInputElement} */ (byId("filter"));
+        this.pager = new Pager(byId("whole-list"), byId("whole-pages"), DIALOG_PAGE, renderChip);
+        this.filter.addEventListener("input", () => this.#show());
+        byId("close").addEventListener("click", () => this.dialog.close());
+    }
+
+    /**
+     * @param {string} title
+     * @param {List} list
+     */
+    open(title, { count, chipAt }) {
+        byId("whole-title").textContent = title;
+        this.#chips = Array.from({ length: count }, (_, place) => chipAt(place));
+        this.filter.value = "";
+        this.#show();
+        this.dialog.showModal();
+    }
+
+    #show() {
+        const matches = matcherFor(this.filter.value);
+        this.pager.show(this.#chips.filter(({ name, detail }) => matches(`${name} ${detail}`)));
+    }
 }
 
 class Stage {
@@ -64,6 +96,7 @@ class Stage {
     /** @param {Trace} trace */
     constructor(trace) {
         this.trace = trace;
+        this.whole = new ListDialog();
     }
 
     /**
@@ -73,12 +106,15 @@ class Stage {
      */
     show(step, motion) {
         const before = this.#places(motion);
+        const focused = document.activeElement;
         this.#shown.clear();
         this.#showRunning(step);
         this.#showQueue("tasks", step, 0);
         this.#showQueue("microtasks", step, 1);
         this.#showWaiting(step);
+        this.#showLate(step);
         this.#tell(step);
+        if (!focused?.isConnected) byId("now").focus({ preventScroll: true });
         if (motion > 0) this.#move(before, motion);
     }
 
@@ -86,23 +122,25 @@ class Stage {
 
     /**
      * @param {string} id
-     * @param {Chip[]} chips
-     * @param {number} count Of all that the list holds.
+     * @param {List} list
+     * @param {number} most
      */
-    #fill(id, chips, count) {
-        const items = chips.map(({ key, name, detail, colour, isNew, next }) => {
-            const parts = [element("span", "name", name), element("span", "detail", detail)];
-            const item = element("li", isNew ? "chip new" : "chip", ...parts);
-            item.dataset.colour = colour;
-            item.title = `${name} ${detail}`;
-            if (!this.#shown.has(key)) this.#shown.set(key, item);
-            return next ? linkToStep(item, next.index) : item;
+    #fill(id, list, most = MOST_CHIPS) {
+        const items = Array.from({ length: Math.min(list.count, most) }, (_, place) => {
+            const chip = list.chipAt(place);
+            const item = renderChip(chip);
+            if (!this.#shown.has(chip.key)) this.#shown.set(chip.key, item);
+            return item;
         });
-        const rest = count - chips.length;
-        if (rest > 0) items.push(element("li", "more", `+${numberFormat.format(rest)} more`));
+        const heading = byId(id).previousElementSibling;
+        if (list.count > most) {
+            const more = element("button", "more link", `+${numberFormat.format(list.count - most)} more`);
+            more.addEventListener("click", () => this.whole.open(heading?.firstChild?.textContent ?? "", list));
+            items.push(element("li", "", more));
+        }
         byId(id).replaceChildren(...items);
-        const counter = byId(id).previousElementSibling?.querySelector("b");
-        if (counter) counter.textContent = count > 0 ? numberFormat.format(count) : "";
+        const counter = heading?.querySelector("b");
+        if (counter) counter.textContent = list.count > 0 ? numberFormat.format(list.count) : "";
     }
 
     /** @param {Step} step */
@@ -116,73 +154,68 @@ class Stage {
             detail: resting ? duration : `${kindOf(step)} · ${duration}`,
             colour: this.trace.stallAt(step) ? "stall" : colourOf(step),
         };
-        this.#fill("running", [chip], 1);
-        this.#shown.get(chip.key)?.classList.toggle("resting", resting);
+        this.#fill("running", { count: 1, chipAt: () => chip });
+        byId("running").classList.toggle("resting", resting);
         for (const phase of byId("phases").querySelectorAll("li")) {
-            phase.setAttribute("aria-current", String(phase.dataset.phase === step.phase));
+            const types = phase.dataset.types?.split(" ");
+            phase.setAttribute("aria-current", String(types?.includes(step.type)));
         }
+
+        const runs = this.trace.callbackOf(step)?.runs ?? [];
+        const place = firstIndex(runs, ({ index }) => index >= step.index) + 1;
+        byId("runs").hidden = resting || runs.length < 2;
+        byId("run-number").textContent = `run ${[place, runs.length].map(numberFormat.format).join(" of ")}`;
     }
 
     /**
-     * An entry has the name of the step in which it runs.
+     * An entry has the name of the step in which it runs, if that is in the trace.
      * @param {string} id
      * @param {Step} step
      * @param {number} queue
      */
     #showQueue(id, step, queue) {
-        const depth = step.args.depth[queue];
-        const chips = Array.from({ length: Math.min(depth, MOST_QUEUED_CHIPS) }, (_, place) => {
+        const runs = this.trace.runs[queue];
+        const count = step.args.depth[queue];
+        const chipAt = (/** @type {number} */ place) => {
             const entry = step.taken[queue] + place;
-            const next = this.trace.runs[queue].at(entry);
-            return {
-                key: next ? keyOf(next) : `${QUEUES[queue]} ${entry}`,
-                name: next?.name ?? QUEUES[queue],
-                detail: next ? "" : "never ran",
-                colour: next ? colourOf(next) : "other",
-                isNew: place >= depth - step.args.queued[queue],
-                next,
-            };
-        });
-        this.#fill(id, chips, depth);
+            const next = runs.at(entry);
+            const isNew = place >= count - step.args.queued[queue];
+            if (next) return { key: keyOf(next), name: next.name, detail: "", colour: colourOf(next), isNew, next };
+            const name = this.trace.settings.stillQueued[queue][entry - runs.length] ?? QUEUES[queue];
+            return { key: `${QUEUES[queue]} ${entry}`, name, detail: "still queued", colour: QUEUES[queue], isNew };
+        };
+        this.#fill(id, { count, chipAt });
     }
 
     /**
-     * @param {Waiter} waiter
+     * @param {Waiter} coroutine
      * @param {Step} step
-     * @param {number} queue
      */
-    #isQueued(waiter, step, queue) {
-        const next = this.trace.callsAround(waiter, step)[1];
-        const tail = step.taken[queue] + step.args.depth[queue];
-        return next?.type === QUEUES[queue] && next.taken[queue] <= tail;
+    #isQueued(coroutine, step) {
+        const next = this.trace.callsAround(coroutine, step)[1];
+        return next?.type === "task" && next.taken[0] <= step.taken[0] + step.args.depth[0];
     }
 
     /** @param {Step} step */
     #showWaiting(step) {
-        const lists = new Map(Object.keys(GROUPS).map((group) => [
-            group,
-            { count: 0, least: /** @type {{order: number, waiter: Waiter}[]} */ ([]) },
-        ]));
-        for (const waiter of this.trace.waiters.values()) {
-            const { id, group, from, until } = waiter;
-            if (from > step.index) break;
-            const list = until > step.index && id !== step.args.id && lists.get(group);
-            if (!list || (group === "coroutines" && this.#isQueued(waiter, step, 0))) continue;
-            list.count++;
-            const order = group === "timers" ? this.trace.deadlineOf(waiter, step) : list.count;
-            keepLeast(list.least, { order, waiter });
-        }
-
-        for (const [group, { count, least }] of lists) {
-            const chips = least.map(({ waiter }) => ({
-                key: waiter.id,
-                name: waiter.name,
-                detail: this.#describe(waiter, step),
-                colour: GROUPS[group],
-                isNew: waiter.from === step.index,
-                next: this.trace.callsAround(waiter, step)[1],
-            }));
-            this.#fill(group, chips, count);
+        const all = this.trace.waitersAfter(step).filter((waiter) =>
+            waiter.id !== step.args.id && !(waiter.group === "coroutines" && this.#isQueued(waiter, step)));
+        for (const [group, colour] of Object.entries(GROUPS)) {
+            const entries = all.filter((waiter) => waiter.group === group).map((waiter) =>
+                ({ waiter, due: this.trace.deadlineOf(waiter, step) ?? Infinity }));
+            if (group === "timers") entries.sort((a, b) => a.due - b.due || 0);
+            const chipAt = (/** @type {number} */ place) => {
+                const { waiter } = entries[place];
+                return {
+                    key: waiter.id,
+                    name: waiter.name,
+                    detail: this.#describe(waiter, step),
+                    colour,
+                    isNew: waiter.from === step.index,
+                    next: this.trace.callsAround(waiter, step)[1],
+                };
+            };
+            this.#fill(group, { count: entries.length, chipAt }, group === "coroutines" ? MOST_CHIPS : MOST_MINOR_CHIPS);
         }
     }
 
@@ -191,70 +224,44 @@ class Stage {
      * @param {Step} step
      */
     #describe(waiter, step) {
-        const { fd, signal } = waiter.args;
+        const { group, args: { fd, signal } } = waiter;
         if (fd !== undefined) return `fd ${fd}`;
         if (signal) return `signal ${signal}`;
-        const awaits = this.trace.callsAround(waiter, step)[0]?.args.awaits;
-        if (awaits !== undefined) return `awaits ${awaits}`;
+        if (group === "coroutines") return describeCoroutine(this.trace, waiter, step);
+        if (group !== "timers" && group !== "frames") {
+            const target = this.trace.chainFrom(waiter.id, step).slice(1).at(-1);
+            return target ? titleOf(target) : "";
+        }
 
-        const left = this.trace.deadlineOf(waiter, step) - step.end;
-        if (left === Infinity) return "";
-        return left > 0 ? `in ${formatDuration(left)}` : "due";
+        const due = this.trace.deadlineOf(waiter, step);
+        if (due === undefined) return "deadline dropped from the trace";
+        if (due === Infinity) {
+            const hasExpired = waiter.args.kind === "future" && this.trace.callsAround(waiter, step)[0];
+            return hasExpired ? "expired" : "no deadline";
+        }
+        return due > clockAfter(step) ? `in ${formatDuration(due - clockAfter(step))}` : "due";
     }
 
-    // ---- Words ----
+    /** @param {Step} step */
+    #showLate(step) {
+        const stall = this.trace.stallAt(step);
+        const end = stall ? clockAfter(stall.last) : 0;
+        const late = stall ? this.trace.dueAfter(stall.last, end).filter(({ due }) => due < end) : [];
+        const chipAt = (/** @type {number} */ place) => {
+            const { id, name, group } = late[place].waiter;
+            const outcome = describeLateness(this.trace, /** @type {Stall} */ (stall), late[place]);
+            return { key: `late ${id}`, name, colour: GROUPS[group], ...outcome };
+        };
+        byId("made-late").hidden = !stall;
+        this.#fill("late", { count: late.length, chipAt }, MOST_MINOR_CHIPS);
+    }
 
     /** @param {Step} step */
     #tell(step) {
-        byId("story").textContent = this.#story(step).join(" ");
-        const cause = isCallback(step) ? this.trace.causeOf(step) : undefined;
-        if (!cause) {
-            byId("cause").replaceChildren();
-            return;
-        }
-        const verb = QUEUES.includes(step.type) ? "Queued" : "Set up";
-        const place = cause.type === "wait" ? "from another thread" : "outside the loop";
-        const link = element("button", "", isCallback(cause) ? cause.name : place);
-        const gap = step.start - cause.end;
-        const when = gap < 1 ? "just before" : `${formatDuration(gap)} earlier`;
-        const opening = isCallback(cause) ? `${verb} by ` : `${verb} `;
-        byId("cause").replaceChildren(opening, linkToStep(link, cause.index), `, ${when}.`);
-    }
-
-    /** @param {Step} step */
-    #story(step) {
-        const { type, args, index } = step;
-        const sentences = [];
-        if (type === "outside") {
-            sentences.push("The program has control, not the loop.");
-        } else if (type === "wait") {
-            const isBusy = this.trace.steps[index - 1]?.args.depth[0] > 0;
-            sentences.push(isBusy ? "Tasks are queued, so the loop only checks for I/O."
-                                  : "The loop waits for I/O, a deadline or another thread.");
-        } else if (args.kind === "future") {
-            sentences.push("An operation ends, and its future settles.");
-        } else if (args.kind === "then") {
-            sentences.push("It gets its future's result.");
-        } else if (args.kind === "coroutine") {
-            const awaited = args.awaits === undefined ? "yields" : `awaits ${args.awaits}`;
-            sentences.push(`The coroutine runs until it ${args.awaitsId ? awaited : "returns"}.`);
-        } else if (args.late !== undefined) {
-            sentences.push(`It begins ${formatDuration(args.late)} after it was due.`);
-        }
-
-        const queued = QUEUES.flatMap((noun, queue) =>
-            args.queued[queue] > 0 ? formatCount(args.queued[queue], noun) : []);
-        const verb = type === "wait" ? "It collects" : "It queues";
-        if (queued.length > 0) sentences.push(`${verb} ${queued.join(" and ")}.`);
-
-        const stall = this.trace.stallAt(step);
-        if (stall) {
-            const length = stall.last.index - stall.first.index + 1;
-            const who = length > 1 ? `A chain of ${formatCount(length, "microtask")}` : "It";
-            const duration = formatDuration(stall.last.end - stall.first.start);
-            sentences.push(`${who} stalls the loop: for ${duration}, nothing else can run.`);
-        }
-        return sentences.length > 0 ? sentences : ["It runs to completion, and queues nothing."];
+        const reason = tellReason(this.trace, step);
+        byId("story").replaceChildren(...tellStory(this.trace, step));
+        byId("reason").replaceChildren(...(reason ? [element("b", "", "Why now: "), reason] : []));
+        byId("cause").replaceChildren(...tellCause(this.trace, step));
     }
 
     // ---- Motion ----
@@ -274,7 +281,7 @@ class Stage {
         const source = byId("running").getBoundingClientRect();
         for (const [key, to] of this.#places(duration)) {
             const chip = /** @type {HTMLElement} */ (this.#shown.get(key));
-            const from = before.get(key) ?? (chip.classList.contains("new") ? source : to);
+            const from = before.get(key) ?? (chip.querySelector(".new") ? source : to);
             const x = from.left - to.left;
             const y = from.top - to.top;
             const scale = before.has(key) ? Math.min(from.width / to.width, 1) : 1;

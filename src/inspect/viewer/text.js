@@ -47,11 +47,22 @@ function element(tag, className, ...children) {
 }
 
 /**
- * Makes an element that takes the player to a step when it is clicked.
- * @param {HTMLElement} link
- * @param {number} index
+ * Makes a button that takes the player to a step.
+ * @param {Step} step
+ * @param {string} className
+ * @param {...(string | Node)} children
  */
-function linkToStep(link, index) {
-    link.dataset.step = String(index);
+function linkToStep(step, className, ...children) {
+    const link = element("button", className, ...children);
+    link.dataset.step = String(step.index);
     return link;
+}
+
+/**
+ * Returns a test for text that has every word of a query, in any case.
+ * @param {string} query
+ */
+function matcherFor(query) {
+    const words = query.toLowerCase().split(/\s+/);
+    return (/** @type {string} */ text) => words.every((word) => text.toLowerCase().includes(word));
 }

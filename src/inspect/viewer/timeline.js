@@ -25,7 +25,7 @@ const STEP_ROWS = [
     ["I/O", "descriptor", "descriptor", "signal"],
     ["Timers", "timer", "timer"],
     ["Frames", "frame", "frame"],
-    ["Hooks", "other", "hook"],
+    ["Others", "other", "hook", "callback"],
 ];
 
 /**
@@ -70,7 +70,8 @@ class Timeline {
             colour,
             spans: /** @type {Span[]} */ (trace.steps.filter(({ type }) => types.includes(type))),
             ofSteps: true,
-        })).filter(({ spans }) => spans.length > 0).concat(jobRows(trace));
+        })).filter(({ colour, spans }) => spans.length > 0 || (colour === "frame" && trace.missedFrames.length > 0))
+            .concat(jobRows(trace));
         this.depths = trace.steps.map(({ args: { depth } }) => depth[0] + depth[1]);
         this.deepest = this.depths.reduce((a, b) => Math.max(a, b), 1);
         this.height = AXIS_HEIGHT + this.rows.length * ROW_HEIGHT + DEPTH_HEIGHT;
@@ -132,7 +133,7 @@ class Timeline {
     // ---- The pointer ----
 
     /**
-     * Gives the step in the pointer's row if one is near, and otherwise the step at that time.
+     * Returns the step in the pointer's row if one is near, and otherwise the step at that time.
      * @param {MouseEvent} event
      */
     #stepAt({ offsetX: x, offsetY: y }) {
@@ -188,7 +189,7 @@ class Timeline {
     }
 
     /**
-     * Gives the left edge and the width of a stretch of time, cut to the view.
+     * Returns the left edge and the width of a stretch of time, cut to the view.
      * @param {number} start
      * @param {number} end
      */

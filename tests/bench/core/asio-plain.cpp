@@ -6,19 +6,19 @@
 
 static asio::io_context context(1);
 
-static void open_loop() {}
+void open_loop() {}
 
-static void open_tasks(size_t) {}
+void open_tasks(size_t) {}
 
-static void run_loop() {
+void run_loop() {
     context.restart();
     context.run();
 }
 
-static void queue_task(size_t) {
+void queue_task(size_t) {
     asio::post(context, [] { calls++; });
 }
 
-static void queue_link() {
+void queue_link() {
     asio::post(context, [] { link_ran(); });
 }

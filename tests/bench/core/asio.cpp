@@ -29,82 +29,82 @@ static struct alignas(128) {
 static std::vector<timer> timers;
 static steady::time_point turn_time;
 
-static void open_loop() {
+void open_loop() {
     shared.context = new asio::io_context(ASIO_CONCURRENCY_HINT_UNSAFE);
 }
 
-static void close_loop() {
+void close_loop() {
     // A context opens no descriptor until its first I/O object is made.
     timer(shared.context->get_executor()).cancel();
     delete shared.context;
 }
 
-static void run_loop() {
+void run_loop() {
     shared.context->restart();
     shared.context->run();
 }
 
-static void run_turn() {
+void run_turn() {
     shared.context->restart();
     shared.context->poll();
 }
 
-static void open_tasks(size_t) {}
+void open_tasks(size_t) {}
 
-static void queue_task(size_t) {
+void queue_task(size_t) {
     asio::post(*shared.context, recycled([] { calls++; }));
 }
 
-static void queue_link() {
+void queue_link() {
     asio::post(*shared.context, recycled([] { link_ran(); }));
 }
 
-static void open_shared_loop() {
+void open_shared_loop() {
     shared.context = new asio::io_context(1);
 }
 
-static void open_sender() {
+void open_sender() {
     shared.guard.emplace(shared.context->get_executor());
 }
 
-static void post_task() {
+void post_task() {
     asio::post(*shared.context, [] { calls++; });
 }
 
-static void close_sender() {
+void close_sender() {
     shared.guard->reset();
 }
 
-static void open_timer_loop(size_t count, origin) {
+void open_timer_loop(size_t count, origin) {
     open_loop();
     timers.reserve(count);
     while (timers.size() < count) timers.emplace_back(shared.context->get_executor());
 }
 
-static void start_turn_clock() {
+void start_turn_clock() {
     turn_time = steady::now();
 }
 
-static void arm_timer(size_t index, int64_t delay, origin from) {
+void arm_timer(size_t index, int64_t delay, origin from) {
     steady::time_point start = from == FROM_TURN ? turn_time : steady::now();
     timers[index].expires_at(start + std::chrono::nanoseconds(delay));
     timers[index].async_wait(recycled([](asio::error_code error) { calls += !error; }));
 }
 
-static void arm_timeout(size_t index) {
+void arm_timeout(size_t index) {
     arm_timer(index, TIMEOUT, FROM_TURN);
 }
 
-static void push_timeout_back(size_t index, origin from) {
+void push_timeout_back(size_t index, origin from) {
     arm_timer(index, TIMEOUT, from);
 }
 
-static void move_timer(size_t index, int64_t delay) {
+void move_timer(size_t index, int64_t delay) {
     arm_timer(index, delay, FROM_TURN);
 }
 
 // Counting from the turn's time skips the ticks that were missed, so that a turn ends.
-static void arm_repeating(size_t index, int64_t period) {
+void arm_repeating(size_t index, int64_t period) {
     timers[index].expires_at(turn_time + std::chrono::nanoseconds(period));
     timers[index].async_wait(recycled([=](asio::error_code error) {
         if (error) return;
@@ -113,42 +113,42 @@ static void arm_repeating(size_t index, int64_t period) {
     }));
 }
 
-static void cancel_timer(size_t index) {
+void cancel_timer(size_t index) {
     timers[index].cancel();
 }
 
-static void arm_precise_timer(int64_t delay) {
+void arm_precise_timer(int64_t delay) {
     timers[0].expires_after(std::chrono::nanoseconds(delay));
     timers[0].async_wait([](asio::error_code) { precise_timer_fired(); });
 }
 
-static void run_precise_loop() {
+void run_precise_loop() {
     open_timer_loop(1, FROM_TURN);
     arm_late();
     run_loop();
 }
 
-static void run_with_budget(int64_t budget) {
+void run_with_budget(int64_t budget) {
     shared.context->restart();
     shared.context->run_for(std::chrono::nanoseconds(budget));
 }
 
 static asio::io_context *pair[2];
 
-static void open_side(int side) {
+void open_side(int side) {
     pair[side] = new asio::io_context(1);
 }
 
-static void run_side(int side) {
+void run_side(int side) {
     auto guard = asio::make_work_guard(*pair[side]);
     pair[side]->restart();
     pair[side]->run();
 }
 
-static void stop_side(int side) {
+void stop_side(int side) {
     pair[side]->stop();
 }
 
-static void call_side(int side) {
+void call_side(int side) {
     asio::post(*pair[side], [side] { side_called(side); });
 }

@@ -17,20 +17,20 @@ static struct ev_loop *loop;
 static ev_timer *timers;
 static ev_io *watchers;
 
-static void open_loop(void) {
+void open_loop(void) {
     loop = ev_loop_new(backend | EVFLAG_NOENV | EVFLAG_SIGNALFD);
     BENCH_CHECK(loop);
 }
 
-static void close_loop(void) {
+void close_loop(void) {
     ev_loop_destroy(loop);
 }
 
-static void run_loop(void) {
+void run_loop(void) {
     ev_run(loop, 0);
 }
 
-static void run_turn(void) {
+void run_turn(void) {
     ev_run(loop, EVRUN_NOWAIT);
 }
 
@@ -43,42 +43,42 @@ static void on_timer(struct ev_loop *caller, ev_timer *timer, int events) {
     calls++;
 }
 
-static void open_timer_loop(size_t count, enum origin origin) {
+void open_timer_loop(size_t count, enum origin origin) {
     (void)origin;
     open_loop();
     timers = bench_allocate(count, sizeof *timers);
     for (size_t i = 0; i < count; i++) ev_init(&timers[i], on_timer);
 }
 
-static void start_turn_clock(void) {
+void start_turn_clock(void) {
     ev_now_update(loop);
 }
 
-static void arm_timer(size_t index, int64_t delay, enum origin origin) {
+void arm_timer(size_t index, int64_t delay, enum origin origin) {
     if (origin == FROM_CALL) ev_now_update(loop);
     ev_timer_set(&timers[index], seconds(delay), 0);
     ev_timer_start(loop, &timers[index]);
 }
 
-static void arm_timeout(size_t index) {
+void arm_timeout(size_t index) {
     move_timer(index, TIMEOUT);
 }
 
-static void push_timeout_back(size_t index, enum origin origin) {
+void push_timeout_back(size_t index, enum origin origin) {
     if (origin == FROM_CALL) ev_now_update(loop);
     ev_timer_again(loop, &timers[index]);
 }
 
-static void move_timer(size_t index, int64_t delay) {
+void move_timer(size_t index, int64_t delay) {
     timers[index].repeat = seconds(delay);
     ev_timer_again(loop, &timers[index]);
 }
 
-static void arm_repeating(size_t index, int64_t period) {
+void arm_repeating(size_t index, int64_t period) {
     move_timer(index, period);
 }
 
-static void cancel_timer(size_t index) {
+void cancel_timer(size_t index) {
     ev_timer_stop(loop, &timers[index]);
 }
 
@@ -87,11 +87,11 @@ static void on_precise_timer(struct ev_loop *caller, ev_timer *timer, int events
     precise_timer_fired();
 }
 
-static void arm_precise_timer(int64_t delay) {
+void arm_precise_timer(int64_t delay) {
     arm_timer(0, delay, FROM_TURN);
 }
 
-static void run_precise_loop(void) {
+void run_precise_loop(void) {
     open_timer_loop(1, FROM_TURN);
     ev_set_cb(&timers[0], on_precise_timer);
     arm_late();
@@ -103,27 +103,27 @@ static void on_ready(struct ev_loop *caller, ev_io *watcher, int events) {
     calls++;
 }
 
-static void open_watchers(size_t count) {
+void open_watchers(size_t count) {
     watchers = bench_allocate(count, sizeof *watchers);
 }
 
-static void watch_reading(size_t index, int fd) {
+void watch_reading(size_t index, int fd) {
     ev_io_init(&watchers[index], on_ready, fd, EV_READ);
     ev_io_start(loop, &watchers[index]);
 }
 
-static void watch_writing_too(size_t index, int fd) {
+void watch_writing_too(size_t index, int fd) {
     cancel_watcher(index, fd);
     ev_io_modify(&watchers[index], EV_READ | EV_WRITE);
     ev_io_start(loop, &watchers[index]);
 }
 
-static void cancel_watcher(size_t index, int fd) {
+void cancel_watcher(size_t index, int fd) {
     (void)fd;
     ev_io_stop(loop, &watchers[index]);
 }
 
-static void choose_poll(void) {
+void choose_poll(void) {
     backend = EVBACKEND_POLL;
 }
 
@@ -137,7 +137,7 @@ static void on_check(struct ev_loop *caller, ev_check *watcher, int events) {
     calls++;
 }
 
-static void add_hooks(void) {
+void add_hooks(void) {
     static ev_prepare prepare;
     static ev_check check;
     ev_prepare_init(&prepare, on_prepare);
@@ -151,7 +151,7 @@ static void on_signal(struct ev_loop *caller, ev_signal *watcher, int events) {
     calls++;
 }
 
-static void watch_signal(int signo) {
+void watch_signal(int signo) {
     static ev_signal watcher;
     ev_signal_init(&watcher, on_signal, signo);
     ev_signal_start(loop, &watcher);
@@ -167,47 +167,47 @@ static void on_call(struct ev_loop *caller, ev_async *watcher, int events) {
     side_called(caller == pair[1].loop);
 }
 
-static void open_side(int side) {
+void open_side(int side) {
     open_loop();
     pair[side].loop = loop;
     ev_async_init(&pair[side].async, on_call);
     ev_async_start(loop, &pair[side].async);
 }
 
-static void run_side(int side) {
+void run_side(int side) {
     ev_run(pair[side].loop, 0);
 }
 
-static void stop_side(int side) {
+void stop_side(int side) {
     ev_break(pair[side].loop, EVBREAK_ONE);
 }
 
-static void call_side(int side) {
+void call_side(int side) {
     ev_async_send(pair[side].loop, &pair[side].async);
 }
 
-static void cycle_hook(void) {
+void cycle_hook(void) {
     ev_prepare prepare;
     ev_prepare_init(&prepare, on_prepare);
     ev_prepare_start(loop, &prepare);
     ev_prepare_stop(loop, &prepare);
 }
 
-static void cycle_signal_watcher(int signo) {
+void cycle_signal_watcher(int signo) {
     ev_signal watcher;
     ev_signal_init(&watcher, on_signal, signo);
     ev_signal_start(loop, &watcher);
     ev_signal_stop(loop, &watcher);
 }
 
-static void cycle_sender(void) {
+void cycle_sender(void) {
     ev_async async;
     ev_async_init(&async, on_call);
     ev_async_start(loop, &async);
     ev_async_stop(loop, &async);
 }
 
-static void cycle_background_timer(void) {
+void cycle_background_timer(void) {
     ev_timer timer;
     ev_timer_init(&timer, on_timer, seconds(DAY), 0);
     ev_timer_start(loop, &timer);

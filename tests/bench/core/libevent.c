@@ -22,7 +22,7 @@ static void count_call(evutil_socket_t fd, short what, void *arg) {
     calls++;
 }
 
-static void open_loop(void) {
+void open_loop(void) {
     struct event_config *config = event_config_new();
     BENCH_CHECK(config && event_config_set_flag(config, flags) == 0);
     if (avoid_epoll) BENCH_CHECK(event_config_avoid_method(config, "epoll") == 0);
@@ -31,15 +31,15 @@ static void open_loop(void) {
     event_config_free(config);
 }
 
-static void close_loop(void) {
+void close_loop(void) {
     event_base_free(base);
 }
 
-static void run_loop(void) {
+void run_loop(void) {
     BENCH_CHECK(event_base_dispatch(base) >= 0);
 }
 
-static void run_turn(void) {
+void run_turn(void) {
     BENCH_CHECK(event_base_loop(base, EVLOOP_ONCE | EVLOOP_NONBLOCK) >= 0);
 }
 
@@ -55,16 +55,16 @@ static void on_link(evutil_socket_t fd, short what, void *arg) {
 
 static struct event link_event;
 
-static void open_tasks(size_t count) {
+void open_tasks(size_t count) {
     open_events(count, count_call);
     event_assign(&link_event, base, -1, 0, on_link, NULL);
 }
 
-static void queue_task(size_t index) {
+void queue_task(size_t index) {
     event_active(&events[index], 0, 0);
 }
 
-static void queue_link(void) {
+void queue_link(void) {
     event_active(&link_event, 0, 0);
 }
 
@@ -74,7 +74,7 @@ static struct timeval to_timeval(int64_t nanoseconds) {
 
 /* libevent caches its clock only inside a callback. Out here it reads one at each call: by default
  * the coarse one, which is as cheap and as stale as a cached time. */
-static void open_timer_loop(size_t count, enum origin origin) {
+void open_timer_loop(size_t count, enum origin origin) {
     if (origin == FROM_CALL) flags |= EVENT_BASE_FLAG_PRECISE_TIMER;
     open_loop();
     struct timeval timeout = to_timeval(TIMEOUT);
@@ -82,33 +82,33 @@ static void open_timer_loop(size_t count, enum origin origin) {
     open_events(count, count_call);
 }
 
-static void start_turn_clock(void) {}
+void start_turn_clock(void) {}
 
-static void arm_timer(size_t index, int64_t delay, enum origin origin) {
+void arm_timer(size_t index, int64_t delay, enum origin origin) {
     (void)origin;
     struct timeval timeout = to_timeval(delay);
     event_add(&events[index], &timeout);
 }
 
-static void arm_timeout(size_t index) {
+void arm_timeout(size_t index) {
     event_add(&events[index], common_timeout);
 }
 
-static void push_timeout_back(size_t index, enum origin origin) {
+void push_timeout_back(size_t index, enum origin origin) {
     (void)origin;
     arm_timeout(index);
 }
 
-static void move_timer(size_t index, int64_t delay) {
+void move_timer(size_t index, int64_t delay) {
     arm_timer(index, delay, FROM_TURN);
 }
 
-static void arm_repeating(size_t index, int64_t period) {
+void arm_repeating(size_t index, int64_t period) {
     event_assign(&events[index], base, -1, EV_PERSIST, count_call, NULL);
     arm_timer(index, period, FROM_TURN);
 }
 
-static void cancel_timer(size_t index) {
+void cancel_timer(size_t index) {
     event_del(&events[index]);
 }
 
@@ -117,11 +117,11 @@ static void on_precise_timer(evutil_socket_t fd, short what, void *arg) {
     precise_timer_fired();
 }
 
-static void arm_precise_timer(int64_t delay) {
+void arm_precise_timer(int64_t delay) {
     arm_timer(0, delay, FROM_TURN);
 }
 
-static void run_precise_loop(void) {
+void run_precise_loop(void) {
     flags |= EVENT_BASE_FLAG_PRECISE_TIMER;
     open_loop();
     open_events(1, on_precise_timer);
@@ -129,7 +129,7 @@ static void run_precise_loop(void) {
     run_loop();
 }
 
-static void open_watchers(size_t count) {
+void open_watchers(size_t count) {
     open_events(2 * count, count_call);
 }
 
@@ -138,25 +138,25 @@ static void watch(size_t index, int fd, short what) {
     BENCH_CHECK(event_add(&events[index], NULL) == 0);
 }
 
-static void watch_reading(size_t index, int fd) {
+void watch_reading(size_t index, int fd) {
     watch(2 * index, fd, EV_READ);
 }
 
 /* A second event takes one system call, where changing the first would take two. */
-static void watch_writing_too(size_t index, int fd) {
+void watch_writing_too(size_t index, int fd) {
     watch(2 * index + 1, fd, EV_WRITE);
 }
 
-static void cancel_watcher(size_t index, int fd) {
+void cancel_watcher(size_t index, int fd) {
     (void)fd;
     BENCH_CHECK(event_del(&events[2 * index]) == 0 && event_del(&events[2 * index + 1]) == 0);
 }
 
-static void choose_poll(void) {
+void choose_poll(void) {
     avoid_epoll = true;
 }
 
-static void watch_signal(int signo) {
+void watch_signal(int signo) {
     open_events(1, count_call);
     watch(0, signo, EV_SIGNAL);
 }

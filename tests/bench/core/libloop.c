@@ -1,8 +1,7 @@
 /* The core's workloads on libloop. */
 #include <loop.h>
 
-#define ID_BYTES sizeof(loop_id)
-
+#include "libloop/alone.h"
 #include "workloads/budget.h"
 #include "workloads/frames.h"
 #include "workloads/hooks.h"
@@ -22,40 +21,37 @@
 /* The posting thread reads `sender`, so it must not share a cache line with `calls`. */
 static struct { _Alignas(128) loop_sender *sender; } producer;
 
-static loop_options options;
-static loop_t *loop;
-static loop_id *ids, *watchers;
 static loop_ns turn_time;
 
-static void count_call(loop_t *caller, void *arg) {
+void count_call(loop_t *caller, void *arg) {
     (void)caller, (void)arg;
     calls++;
 }
 
-static void open_loop(void) {
+void open_loop(void) {
     loop = loop_new(&options);
     BENCH_CHECK(loop);
 }
 
-static void close_loop(void) {
+void close_loop(void) {
     BENCH_CHECK(loop_free(loop) == 0);
 }
 
-static void run_loop(void) {
+void run_loop(void) {
     BENCH_CHECK(loop_run(loop) == 0);
 }
 
-static void run_turn(void) {
+void run_turn(void) {
     BENCH_CHECK(loop_run_once(loop, 0) >= 0);
 }
 
 /* ---- Tasks and posts ---- */
 
-static void open_tasks(size_t count) {
+void open_tasks(size_t count) {
     (void)count;
 }
 
-static void queue_task(size_t index) {
+void queue_task(size_t index) {
     (void)index;
     loop_task(loop, count_call, NULL);
 }
@@ -65,27 +61,27 @@ static void on_link(loop_t *caller, void *arg) {
     link_ran();
 }
 
-static void queue_link(void) {
+void queue_link(void) {
     loop_task(loop, on_link, NULL);
 }
 
-static void open_shared_loop(void) {
+void open_shared_loop(void) {
     open_loop();
 }
 
-static void open_sender(void) {
+void open_sender(void) {
     producer.sender = loop_sender_new(loop, true);
 }
 
-static void post_task(void) {
+void post_task(void) {
     BENCH_CHECK(loop_post(producer.sender, count_call, NULL) == 0);
 }
 
-static void close_sender(void) {
+void close_sender(void) {
     loop_sender_free(producer.sender);
 }
 
-static void run_with_budget(int64_t budget) {
+void run_with_budget(int64_t budget) {
     BENCH_CHECK(loop_run_for(loop, budget) == 0);
 }
 
@@ -94,17 +90,17 @@ static struct side {
     loop_sender *sender;
 } pair[2];
 
-static void open_side(int side) {
+void open_side(int side) {
     pair[side].loop = loop_new(NULL);
     pair[side].sender = loop_sender_new(pair[side].loop, true);
     BENCH_CHECK(pair[side].sender);
 }
 
-static void run_side(int side) {
+void run_side(int side) {
     BENCH_CHECK(loop_run(pair[side].loop) == 1);
 }
 
-static void stop_side(int side) {
+void stop_side(int side) {
     loop_stop(pair[side].loop);
 }
 
@@ -113,47 +109,48 @@ static void on_call(loop_t *caller, void *arg) {
     side_called(caller == pair[1].loop);
 }
 
-static void call_side(int side) {
+void call_side(int side) {
     BENCH_CHECK(loop_post(pair[side].sender, on_call, NULL) == 0);
 }
 
 /* ---- Timers ---- */
 
-static void open_timer_loop(size_t count, enum origin origin) {
+void open_timer_loop(size_t count, enum origin origin) {
+    id_bytes = sizeof *ids;
     (void)origin;
     open_loop();
     ids = bench_allocate(count, sizeof *ids);
 }
 
 /* In a callback loop_now is the turn's time. Out here it would read the clock at every call. */
-static void start_turn_clock(void) {
+void start_turn_clock(void) {
     turn_time = loop_now(loop);
 }
 
-static void arm_timer(size_t index, int64_t delay, enum origin origin) {
+void arm_timer(size_t index, int64_t delay, enum origin origin) {
     ids[index] = origin == FROM_TURN ? loop_at(loop, turn_time + delay, count_call, NULL)
                                      : loop_after(loop, delay, count_call, NULL);
 }
 
-static void arm_timeout(size_t index) {
+void arm_timeout(size_t index) {
     arm_timer(index, TIMEOUT, FROM_TURN);
 }
 
-static void push_timeout_back(size_t index, enum origin origin) {
+void push_timeout_back(size_t index, enum origin origin) {
     int rc = origin == FROM_TURN ? loop_reschedule_at(loop, ids[index], turn_time + TIMEOUT)
                                  : loop_reschedule(loop, ids[index], TIMEOUT);
     BENCH_CHECK(rc == 0);
 }
 
-static void move_timer(size_t index, int64_t delay) {
+void move_timer(size_t index, int64_t delay) {
     BENCH_CHECK(loop_reschedule_at(loop, ids[index], turn_time + delay) == 0);
 }
 
-static void arm_repeating(size_t index, int64_t period) {
+void arm_repeating(size_t index, int64_t period) {
     ids[index] = loop_every(loop, period, count_call, NULL);
 }
 
-static void cancel_timer(size_t index) {
+void cancel_timer(size_t index) {
     BENCH_CHECK(loop_cancel(loop, ids[index]) == 0);
 }
 
@@ -162,11 +159,11 @@ static void on_precise_timer(loop_t *caller, void *arg) {
     precise_timer_fired();
 }
 
-static void arm_precise_timer(int64_t delay) {
+void arm_precise_timer(int64_t delay) {
     loop_after(loop, delay, on_precise_timer, NULL);
 }
 
-static void run_precise_loop(void) {
+void run_precise_loop(void) {
     open_loop();
     arm_late();
     run_loop();
@@ -176,7 +173,7 @@ static void run_precise_loop(void) {
 
 static void on_flood(loop_t *caller, void *arg) {
     bench_spin_until(bench_now() + 100 * BENCH_US);
-    if (frames.count < FRAMES) loop_task(caller, on_flood, arg);
+    if (frames_remain()) loop_task(caller, on_flood, arg);
 }
 
 static void on_frame(loop_t *caller, void *arg) {
@@ -185,7 +182,7 @@ static void on_frame(loop_t *caller, void *arg) {
     loop_frame(caller, on_frame, arg);
 }
 
-static void run_frames(int64_t period) {
+void run_frames(int64_t period) {
     options.frame_period = period;
     open_loop();
     for (int i = 0; i < 100; i++) loop_task(loop, on_flood, NULL);
@@ -196,43 +193,43 @@ static void run_frames(int64_t period) {
 
 /* ---- Descriptors and signals ---- */
 
-static void on_ready(loop_t *caller, int fd, unsigned events, void *arg) {
+void on_ready(loop_t *caller, int fd, unsigned events, void *arg) {
     (void)caller, (void)fd, (void)events, (void)arg;
     calls++;
 }
 
-static void open_watchers(size_t count) {
+void open_watchers(size_t count) {
     watchers = bench_allocate(count, sizeof *watchers);
 }
 
-static void watch_reading(size_t index, int fd) {
+void watch_reading(size_t index, int fd) {
     watchers[index] = loop_watch(loop, fd, LOOP_READ, on_ready, NULL);
     BENCH_CHECK(watchers[index] > 0);
 }
 
-static void watch_writing_too(size_t index, int fd) {
+void watch_writing_too(size_t index, int fd) {
     (void)fd;
     BENCH_CHECK(loop_rewatch(loop, watchers[index], LOOP_READ | LOOP_WRITE) == 0);
 }
 
-static void cancel_watcher(size_t index, int fd) {
+void cancel_watcher(size_t index, int fd) {
     (void)fd;
     BENCH_CHECK(loop_cancel(loop, watchers[index]) == 0);
 }
 
-static void choose_poll(void) {
+void choose_poll(void) {
     options.backend = "poll";
 }
 
-static int host_timeout(void) {
+int host_timeout(void) {
     return -1;
 }
 
-static int host_descriptor(void) {
+int host_descriptor(void) {
     return loop_fd(loop);
 }
 
-static void add_hooks(void) {
+void add_hooks(void) {
     BENCH_CHECK(loop_before_wait(loop, count_call, NULL) > 0);
     BENCH_CHECK(loop_after_wait(loop, count_call, NULL) > 0);
 }
@@ -242,30 +239,28 @@ static void on_signal(loop_t *caller, int signo, void *arg) {
     calls++;
 }
 
-static void watch_signal(int signo) {
+void watch_signal(int signo) {
     BENCH_CHECK(loop_signal(loop, signo, on_signal, NULL) > 0);
 }
 
 /* ---- Making and ending ---- */
 
-static void cycle_hook(void) {
+void cycle_hook(void) {
     BENCH_CHECK(loop_cancel(loop, loop_before_wait(loop, count_call, NULL)) == 0);
 }
 
-static void cycle_signal_watcher(int signo) {
+void cycle_signal_watcher(int signo) {
     BENCH_CHECK(loop_cancel(loop, loop_signal(loop, signo, on_signal, NULL)) == 0);
 }
 
-static void cycle_sender(void) {
+void cycle_sender(void) {
     open_sender();
     BENCH_CHECK(producer.sender);
     close_sender();
 }
 
-static void cycle_background_timer(void) {
+void cycle_background_timer(void) {
     if (!turn_time) start_turn_clock();
     const loop_id timer = loop_at(loop, turn_time + DAY, count_call, NULL);
     BENCH_CHECK(loop_keep_alive(loop, timer, false) == 0 && loop_cancel(loop, timer) == 0);
 }
-
-#include "libloop/alone.h"

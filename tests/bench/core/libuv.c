@@ -16,19 +16,19 @@ static uv_loop_t loop;
 static uv_timer_t *timers;
 static uv_poll_t *watchers;
 
-static void open_loop(void) {
+void open_loop(void) {
     BENCH_CHECK(uv_loop_init(&loop) == 0);
 }
 
-static void close_loop(void) {
+void close_loop(void) {
     BENCH_CHECK(uv_loop_close(&loop) == 0);
 }
 
-static void run_loop(void) {
+void run_loop(void) {
     uv_run(&loop, UV_RUN_DEFAULT);
 }
 
-static void run_turn(void) {
+void run_turn(void) {
     uv_run(&loop, UV_RUN_NOWAIT);
 }
 
@@ -41,39 +41,39 @@ static void on_timer(uv_timer_t *timer) {
     calls++;
 }
 
-static void open_timer_loop(size_t count, enum origin origin) {
+void open_timer_loop(size_t count, enum origin origin) {
     (void)origin;
     open_loop();
     timers = bench_allocate(count, sizeof *timers);
     for (size_t i = 0; i < count; i++) uv_timer_init(&loop, &timers[i]);
 }
 
-static void start_turn_clock(void) {
+void start_turn_clock(void) {
     uv_update_time(&loop);
 }
 
-static void arm_timer(size_t index, int64_t delay, enum origin origin) {
+void arm_timer(size_t index, int64_t delay, enum origin origin) {
     if (origin == FROM_CALL) uv_update_time(&loop);
     uv_timer_start(&timers[index], on_timer, milliseconds(delay), 0);
 }
 
-static void arm_timeout(size_t index) {
+void arm_timeout(size_t index) {
     arm_timer(index, TIMEOUT, FROM_TURN);
 }
 
-static void push_timeout_back(size_t index, enum origin origin) {
+void push_timeout_back(size_t index, enum origin origin) {
     arm_timer(index, TIMEOUT, origin);
 }
 
-static void move_timer(size_t index, int64_t delay) {
+void move_timer(size_t index, int64_t delay) {
     arm_timer(index, delay, FROM_TURN);
 }
 
-static void arm_repeating(size_t index, int64_t period) {
+void arm_repeating(size_t index, int64_t period) {
     uv_timer_start(&timers[index], on_timer, milliseconds(period), milliseconds(period));
 }
 
-static void cancel_timer(size_t index) {
+void cancel_timer(size_t index) {
     uv_timer_stop(&timers[index]);
 }
 
@@ -82,11 +82,11 @@ static void on_precise_timer(uv_timer_t *timer) {
     precise_timer_fired();
 }
 
-static void arm_precise_timer(int64_t delay) {
+void arm_precise_timer(int64_t delay) {
     uv_timer_start(&timers[0], on_precise_timer, milliseconds(delay), 0);
 }
 
-static void run_precise_loop(void) {
+void run_precise_loop(void) {
     open_timer_loop(1, FROM_TURN);
     arm_late();
     run_loop();
@@ -97,30 +97,30 @@ static void on_ready(uv_poll_t *watcher, int status, int events) {
     calls++;
 }
 
-static void open_watchers(size_t count) {
+void open_watchers(size_t count) {
     watchers = bench_allocate(count, sizeof *watchers);
 }
 
-static void watch_reading(size_t index, int fd) {
+void watch_reading(size_t index, int fd) {
     BENCH_CHECK(uv_poll_init(&loop, &watchers[index], fd) == 0);
     BENCH_CHECK(uv_poll_start(&watchers[index], UV_READABLE, on_ready) == 0);
 }
 
-static void watch_writing_too(size_t index, int fd) {
+void watch_writing_too(size_t index, int fd) {
     (void)fd;
     BENCH_CHECK(uv_poll_start(&watchers[index], UV_READABLE | UV_WRITABLE, on_ready) == 0);
 }
 
-static void cancel_watcher(size_t index, int fd) {
+void cancel_watcher(size_t index, int fd) {
     (void)fd;
     uv_close((uv_handle_t *)&watchers[index], NULL);
 }
 
-static int host_timeout(void) {
+int host_timeout(void) {
     return uv_backend_timeout(&loop);
 }
 
-static int host_descriptor(void) {
+int host_descriptor(void) {
     return uv_backend_fd(&loop);
 }
 
@@ -134,7 +134,7 @@ static void on_check(uv_check_t *handle) {
     calls++;
 }
 
-static void add_hooks(void) {
+void add_hooks(void) {
     static uv_prepare_t prepare;
     static uv_check_t check;
     BENCH_CHECK(uv_prepare_init(&loop, &prepare) == 0 && uv_check_init(&loop, &check) == 0);
@@ -147,7 +147,7 @@ static void on_signal(uv_signal_t *watcher, int signo) {
     calls++;
 }
 
-static void watch_signal(int signo) {
+void watch_signal(int signo) {
     static uv_signal_t watcher;
     BENCH_CHECK(uv_signal_init(&loop, &watcher) == 0);
     BENCH_CHECK(uv_signal_start(&watcher, on_signal, signo) == 0);
@@ -162,20 +162,20 @@ static void on_call(uv_async_t *async) {
     side_called(async == &pair[1].async);
 }
 
-static void open_side(int side) {
+void open_side(int side) {
     BENCH_CHECK(uv_loop_init(&pair[side].loop) == 0);
     BENCH_CHECK(uv_async_init(&pair[side].loop, &pair[side].async, on_call) == 0);
 }
 
-static void run_side(int side) {
+void run_side(int side) {
     uv_run(&pair[side].loop, UV_RUN_DEFAULT);
 }
 
-static void stop_side(int side) {
+void stop_side(int side) {
     uv_stop(&pair[side].loop);
 }
 
-static void call_side(int side) {
+void call_side(int side) {
     BENCH_CHECK(uv_async_send(&pair[side].async) == 0);
 }
 
@@ -192,26 +192,26 @@ static void *next_handle(void) {
     return &handles[taken++ % MOST_IN_A_TURN];
 }
 
-static void cycle_hook(void) {
+void cycle_hook(void) {
     uv_prepare_t *prepare = next_handle();
     BENCH_CHECK(uv_prepare_init(&loop, prepare) == 0 && uv_prepare_start(prepare, on_prepare) == 0);
     uv_close((uv_handle_t *)prepare, NULL);
 }
 
-static void cycle_signal_watcher(int signo) {
+void cycle_signal_watcher(int signo) {
     uv_signal_t *watcher = next_handle();
     BENCH_CHECK(uv_signal_init(&loop, watcher) == 0);
     BENCH_CHECK(uv_signal_start(watcher, on_signal, signo) == 0);
     uv_close((uv_handle_t *)watcher, NULL);
 }
 
-static void cycle_sender(void) {
+void cycle_sender(void) {
     uv_async_t *async = next_handle();
     BENCH_CHECK(uv_async_init(&loop, async, on_call) == 0);
     uv_close((uv_handle_t *)async, NULL);
 }
 
-static void cycle_background_timer(void) {
+void cycle_background_timer(void) {
     uv_timer_t *timer = next_handle();
     BENCH_CHECK(uv_timer_init(&loop, timer) == 0);
     BENCH_CHECK(uv_timer_start(timer, on_timer, milliseconds(DAY), 0) == 0);

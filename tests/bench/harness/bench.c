@@ -60,7 +60,7 @@ void bench_spin_until(int64_t when) {
     while (bench_now() < when) continue;
 }
 
-/* Records the round that has just ended, and gives whether it is the last. */
+/* Records the round that has just ended, and returns whether it is the last. */
 static bool record_round(void) {
     BENCH_CHECK(current.operations > 0);
     rounds.ns[rounds.measured] = (double)current.ns / (double)current.operations;

@@ -28,7 +28,7 @@ extern "C" {
 void bench_register(const char *name, void (*workload)(size_t size));
 __attribute__((noreturn)) void bench_fail(const char *file, int line, const char *condition);
 
-/* Begins a round, or gives false once enough have been measured. The early ones warm up.
+/* Begins a round, or returns false once enough have been measured. The early ones warm up.
  *
  *     while (bench_round()) {
  *         bench_start();
@@ -54,7 +54,7 @@ void bench_spin_until(int64_t when);
 /* A number below the bound, from a sequence that is the same in every process. */
 uint64_t bench_random(uint64_t bound);
 
-/* Sorts the values, and gives the one that this fraction of them lie below. */
+/* Sorts the values, and returns the one that this fraction of them lie below. */
 double bench_quantile(double *values, size_t count, double fraction);
 
 /* Zeroed memory, or the end of the process. */

@@ -8,7 +8,7 @@ export function report(metric, value) {
 }
 
 /** Times rounds, after enough of them to warm the compiler, and reports the median round.
- * @param {() => Promise<number>} round does the work, and gives the number of operations */
+ * @param {() => Promise<number>} round does the work, and returns the number of operations */
 export async function measure(round) {
     const milliseconds = Number(process.env.BENCH_MILLISECONDS ?? 40);
     for (const end = performance.now() + 3 * milliseconds; performance.now() < end; ) await round();

@@ -12,8 +12,9 @@ from pathlib import Path
 BENCH = Path(__file__).resolve().parent.parent
 ROOT = BENCH.parent.parent
 
-CONDA_PACKAGES = ["libuv", "libev", "libevent", "asio", "libboost-devel"]
+CONDA_PACKAGES = ["libuv", "libev", "libevent", "asio", "libboost-devel", "openssl"]
 DEBIAN_PACKAGES = ["libuv1-dev", "libev-dev", "libevent-dev", "libasio-dev", "libboost-context-dev"]
+DEBIAN_PACKAGES += ["libssl-dev"]
 TOOLS = {"cmake": "cmake", "c++": "g++", "strace": "strace", "node": "nodejs", "wrk": "wrk"}
 
 
@@ -23,7 +24,6 @@ class Failure(Exception):
 
 @dataclass(frozen=True)
 class Contender:
-    layer: str
     name: str
     command: tuple[str, ...]
     target: str | None
@@ -41,17 +41,16 @@ def progress(text: str) -> None:
     print(text, file=sys.stderr, flush=True)
 
 
-def find_contenders(layers: set[str], directory: Path) -> list[Contender]:
+def find_contenders(layer: str, directory: Path) -> list[Contender]:
     found = []
-    for layer in sorted(layers):
-        for source in sorted((BENCH / layer).iterdir()):
-            if source.suffix == ".mjs":
-                found.append(Contender(layer, source.stem, ("node", str(source)), None))
-            elif source.suffix in (".c", ".cpp"):
-                for link in ("", ".shared") if source.stem.startswith("libloop") else ("",):
-                    name = source.stem + link
-                    target = f"{layer}.{name}"
-                    found.append(Contender(layer, name, (str(directory / target),), target))
+    for source in sorted((BENCH / layer).iterdir()):
+        if source.suffix == ".mjs":
+            found.append(Contender(source.stem, ("node", str(source)), None))
+        elif source.suffix in (".c", ".cpp"):
+            for link in ("", ".shared") if source.stem.startswith("libloop") else ("",):
+                name = source.stem + link
+                target = f"{layer}.{name}".replace("/", ".")
+                found.append(Contender(name, (str(directory / target),), target))
     return found
 
 
@@ -95,16 +94,34 @@ def install_peers(prefix: Path) -> None:
         install_from_debian(DEBIAN_PACKAGES)
 
 
-def build(contenders: list[Contender], directory: Path) -> None:
+def configure(directory: Path) -> None:
     prefix = peers_prefix(directory)
     install_from_debian([package for tool, package in TOOLS.items() if not shutil.which(tool)])
     install_peers(prefix)
-    progress("building")
     settings = ["-DCMAKE_BUILD_TYPE=Release", f"-DCMAKE_PREFIX_PATH={prefix}"]
     if shutil.which("ninja") and not (directory / "CMakeCache.txt").exists():
         settings.append("-GNinja")
     capture("cmake", "-S", BENCH, "-B", directory, *settings)
-    if targets := [each.target for each in contenders if each.target]:
+
+
+def may_define(contender: Contender, workload: str, directory: Path) -> bool:
+    """Whether the contender's sources define the workload.
+
+    A script, or a program with a `main` of its own, may do so: it is asked when it runs.
+    """
+    if not contender.target:
+        return True
+    listing = directory / f"{contender.target}.sources"
+    if not listing.exists():
+        raise Failure(f"{contender.target} is not built: run without --no-build first")
+    text = "".join(Path(source).read_text() for source in listing.read_text().splitlines())
+    defined = re.findall(r"BENCH_WORKLOAD\((\w+)\)", text)
+    return not defined or workload in defined
+
+
+def build(contenders: set[Contender], directory: Path) -> None:
+    if targets := sorted(each.target for each in contenders if each.target):
+        progress(f"building {' '.join(targets)}")
         capture("cmake", "--build", directory, f"-j{os.cpu_count()}", "--target", *targets)
 
 

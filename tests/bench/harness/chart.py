@@ -1,11 +1,15 @@
-"""Draws libloop's lead over the best peer as bars, in colours that suit light and dark pages."""
+"""Draws libloop's ratios to the best peer as bars, in colours that suit light and dark pages."""
 
 from dataclasses import dataclass
 from html import escape
+from math import log
 
-INK, AHEAD, BEHIND = "#767d86", "#2f81f7", "#db6d28"
-WIDTH, LABEL_WIDTH, LONGEST_BAR, TOP, PITCH, THICKNESS = 720, 250, 360, 50, 24, 14
-TITLE = "How many times faster libloop is than the fastest peer"
+from .report import times
+
+INK = "#767d86"
+COLOURS = {"ahead": "#2f81f7", "behind": "#db6d28"}
+WIDTH, LABEL_WIDTH, BARS_WIDTH, TOP, PITCH, THICKNESS = 880, 400, 370, 50, 22, 14
+TITLE = "The best peer's cost divided by libloop's, on a logarithmic scale"
 
 
 @dataclass(frozen=True)
@@ -13,6 +17,7 @@ class Bar:
     label: str
     peer: str
     ratio: float
+    outcome: str
 
 
 def text(x: float, y: float, words: str, anchor: str = "start") -> str:
@@ -20,21 +25,24 @@ def text(x: float, y: float, words: str, anchor: str = "start") -> str:
 
 
 def draw(bars: list[Bar]) -> str:
-    scale = LONGEST_BAR / max(1, *(bar.ratio for bar in bars))
-    level, bottom = LABEL_WIDTH + scale, TOP + PITCH * len(bars)
+    ratios = [bar.ratio for bar in bars]
+    least, most = log(min(0.5, *ratios)), log(max(2, *ratios))
+    scale = BARS_WIDTH / (most - least)
+    level, bottom = LABEL_WIDTH - least * scale, TOP + PITCH * len(bars)
     shapes = [text(WIDTH / 2, 18, TITLE, "middle"), text(level, TOP - 10, "1x", "middle")]
     for index, bar in enumerate(bars):
-        top, length = TOP + PITCH * index, bar.ratio * scale
+        top = TOP + PITCH * index
+        left, right = sorted([level, level + log(bar.ratio) * scale])
         baseline = top + THICKNESS - 2
         shapes += [
             text(LABEL_WIDTH - 8, baseline, bar.label, "end"),
-            f'<rect x="{LABEL_WIDTH}" y="{top}" width="{length:.0f}" height="{THICKNESS}" '
-            f'fill="{AHEAD if round(bar.ratio, 1) >= 1 else BEHIND}"/>',
-            text(max(LABEL_WIDTH + length, level) + 6, baseline, f"{bar.ratio:.1f}x {bar.peer}"),
+            f'<rect x="{left:.0f}" y="{top}" width="{right - left:.0f}" height="{THICKNESS}" '
+            f'fill="{COLOURS.get(bar.outcome, INK)}"/>',
+            text(right + 6, baseline, f"{times(bar.ratio)} {bar.peer}"),
         ]
     shapes.append(f'<path d="M{level:.0f} {TOP - 6}V{bottom}" stroke="{INK}"/>')
     opening = (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" viewBox="0 0 {WIDTH} {bottom}" '
-        f'font-family="sans-serif" font-size="13" font-weight="600" fill="{INK}">'
+        f'font-family="sans-serif" font-size="13" fill="{INK}">'
     )
     return "\n".join([opening, f"<title>{TITLE}</title>", *shapes, "</svg>\n"])

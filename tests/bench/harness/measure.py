@@ -6,6 +6,8 @@ import re
 import tempfile
 import time
 from collections import defaultdict
+from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from .build import Contender, Failure, capture, progress
@@ -15,10 +17,14 @@ Figures = dict[str, float]  # what one process reported, by metric
 
 TIME_LIMIT = "120"  # seconds, for one process
 
-# For each repeat that was asked for, the seconds that a contender may spend on one case: before it
-# settles for a few repeats, and before it stops at any number.
-SLOW, VERY_SLOW = 0.07, 0.5
-FEW_REPEATS = 3
+
+@dataclass(frozen=True)
+class Effort:
+    """Each contender runs a case `most` times, or at least `fewest` if the case uses `seconds`."""
+
+    fewest: int
+    most: int
+    seconds: float = 0
 
 
 class Results:
@@ -33,6 +39,10 @@ class Results:
     def record(self, case: Case, figures: dict[str, list[Figures]]) -> None:
         self.cases.setdefault(case.name, {}).update(figures)
         self.path.write_text(json.dumps(self.cases))
+
+    def forget(self, rows: list[Row]) -> None:
+        for row in rows:
+            self.cases.pop(row.case.name, None)
 
     def samples(self, row: Row) -> dict[str, list[float]]:
         return {
@@ -64,28 +74,35 @@ def run_once(contender: Contender, case: Case) -> Figures:
     return figures
 
 
-def has_had_enough(done: int, seconds: float, repeats: int) -> bool:
-    return seconds > repeats * (SLOW if done >= FEW_REPEATS else VERY_SLOW)
+@cache
+def workloads_of(contender: Contender) -> list[str]:
+    return capture(*contender.command).split()
 
 
-def run(rows: list[Row], contenders: list[Contender], repeats: int, results: Results) -> None:
-    workloads = {each: capture(*each.command).split() for each in contenders}
-    cases = list(dict.fromkeys(row.case for row in rows))
-    for number, case in enumerate(cases, 1):
-        progress(f"[{number}/{len(cases)}] {case.name}")
-        entrants = [
-            each
-            for each in contenders
-            if each.layer == case.layer and case.workload in workloads[each]
-        ]
-        figures: dict[str, list[Figures]] = defaultdict(list)
-        seconds: dict[str, float] = defaultdict(float)
-        for repeat in range(1 if case.traced else repeats):
-            for each in entrants:
-                if has_had_enough(repeat, seconds[each.name], repeats):
-                    continue
-                started = time.monotonic()
-                figures[each.name].append(run_once(each, case))
-                seconds[each.name] += time.monotonic() - started
-            entrants = entrants[1:] + entrants[:1]
-        results.record(case, figures)
+def run(entrants: dict[Case, list[Contender]], effort: Effort, results: Results) -> list[Case]:
+    """Returns the cases that failed.
+
+    Each pass runs every case once, so that a slow spell of the machine spoils few of its runs.
+    """
+    figures: dict[Case, dict[str, list[Figures]]] = {case: defaultdict(list) for case in entrants}
+    seconds: dict[Case, float] = defaultdict(float)
+    failed: list[Case] = []
+    for done in range(effort.most):
+        for case, candidates in entrants.items():
+            contenders = [each for each in candidates if case.workload in workloads_of(each)]
+            has_had_enough = done >= effort.fewest and seconds[case] > effort.seconds
+            if has_had_enough or (case.traced and done > 0) or case in failed or not contenders:
+                continue
+            first = done % len(contenders)
+            started = time.monotonic()
+            try:
+                for each in contenders[first:] + contenders[:first]:
+                    figures[case][each.name].append(run_once(each, case))
+            except Failure as failure:
+                progress(str(failure))
+                failed.append(case)
+                continue
+            seconds[case] += time.monotonic() - started
+            progress(f"[pass {done + 1} of {effort.most}] {case.name}: {seconds[case]:.1f} s")
+            results.record(case, figures[case])
+    return failed

@@ -1,99 +1,93 @@
-"""Puts the saved figures on the benchmarks' page: the tables, the shortfalls and the chart."""
+"""Puts the figures into docs/benchmarks.md, its chart and the README."""
 
-import re
-import tomllib
-from collections import defaultdict
 from pathlib import Path
+from statistics import median
 
 from . import chart, report
-from .build import BENCH, Failure, progress
+from .build import ROOT, Failure, progress
 from .measure import Results
-from .rows import Row
+from .summary import Comparison, Entry, compare
 
-LEVEL = 0.97  # of the best peer's speed: any closer is within the noise
-
-SUMMARY = tomllib.loads((BENCH / "summary.toml").read_text())
-
-
-def cause_of(row: Row, contender: str) -> str:
-    name = f"{row.case.name}:{row.metric}:{contender}"
-    for pattern, cause in SUMMARY["causes"].items():
-        if re.match(pattern, name):
-            return cause
-    progress(f"summary.toml gives no cause for {name}")
-    return "Not known"
+PAGE = ROOT / "docs" / "benchmarks.md"
+MARKER = "<!-- tests/bench/run --page: {} {} -->"
+NAMES = {"asio": "Asio", "asio-plain": "Asio", "boost": "Boost.Context", "node": "Node"}
+TIMES = [(1e6, "ms"), (1e3, "µs"), (1, "ns")]
+SIZES = [(1 << 10, "KB"), (1, "bytes")]
 
 
-def describe(row: Row, standing: report.Standing) -> str:
-    ratios = []
-    if lead := standing.lead():
-        bold = "**" if is_behind(standing) else ""
-        ratios.append(f"{bold}{lead[1]:.2f}x {lead[0]}{bold}")
-    if "bare" in standing.others and any(goal.against == "bare" for goal in row.goals):
-        ratios.append(f"{standing.others['bare'] / standing.static:.2f}x bare")
-    name = standing.title + ("" if row.unit == "ns" else f", {row.unit}")
-    return f"{name}: {', '.join(ratios) or report.number(standing.static)}"
+def quantity(samples: list[float], metric: str) -> str:
+    """The median, in the unit that suits it."""
+    value, units = median(samples), SIZES if metric == "bytes" else TIMES
+    scale, unit = next((each for each in units if value >= each[0]), units[-1])
+    return f"{report.number(value / scale)} {unit}"
 
 
-def is_behind(standing: report.Standing) -> bool:
-    lead = standing.lead()
-    return lead is not None and lead[1] < LEVEL
+def peer_name(comparison: Comparison) -> str:
+    return NAMES.get(comparison.peer, comparison.peer)
 
 
-def shortfalls(title: str, rows: list[Row], results: Results) -> str:
-    """A line for each cause that puts some of a table's rows behind a peer or short of a goal."""
-    by_cause = defaultdict(list)
-    for row in rows:
-        for each in report.standings(row, results):
-            if is_behind(each) or each.verdict == report.MISSED:
-                by_cause[cause_of(row, each.contender)].append(describe(row, each))
-            elif each.verdict == report.STATIC_ONLY:
-                by_cause[SUMMARY["shared"]].append(describe(row, each))
-    lines = ([title, "<br>".join(texts), cause] for cause, texts in by_cause.items())
-    return "".join(map(report.markdown, lines))
+def cells(comparison: Comparison, detailed: bool) -> list[str]:
+    metric = comparison.entry.row.metric
+
+    def figure(samples: list[float]) -> str:
+        if not samples:
+            return ""
+        return quantity(samples, metric) + (report.spread(samples) if detailed else "")
+
+    result = f"{report.times(comparison.ratio)}, {comparison.outcome}"
+    return [
+        comparison.entry.label + (" †" if metric == "server_ns" else ""),
+        figure(comparison.ours),
+        f"{peer_name(comparison)} {figure(comparison.theirs)}",
+        f"**{result}**" if comparison.outcome == "behind" else result,
+        *([figure(comparison.bare)] if detailed else []),
+    ]
 
 
-def draw_chart(path: Path, rows: list[Row], results: Results) -> None:
-    bars = []
-    for name, label in SUMMARY["chart"].items():
-        row = next((row for row in rows if row.case.name == name), None)
-        if not row:
-            raise Failure(f"summary.toml charts {name}, which is no row")
-        found = report.standings(row, results)
-        if not found or not (lead := found[0].lead()):
-            progress(f"{name} is not measured, so the chart is left as it was")
-            return
-        bars.append(chart.Bar(label, *lead))
-    path.write_text(chart.draw(bars))
+def table(comparisons: list[Comparison], detailed: bool) -> str:
+    headings = ["Work", "libloop", "Best peer", "Ratio"] + (["Bare"] if detailed else [])
+    body = "".join(report.markdown(cells(each, detailed)) for each in comparisons)
+    return report.heading(headings) + body
 
 
-def split(text: str, part: str) -> tuple[str, str, str]:
-    """What comes before, between and after a part's two markers, which are not between."""
-    begin, end = (f"<!-- tests/bench/run --write: {edge} {part} -->" for edge in ("begin", "end"))
-    before, _, rest = text.partition(begin)
-    between, found, after = rest.partition(end)
-    if not found:
-        raise Failure(f"the page has no place marked for the {part}")
-    return before + begin, between, end + after
+def describe_runs(comparisons: list[Comparison]) -> str:
+    counts = [len(each.ours) for each in comparisons]
+    span = " to ".join(map(str, sorted({min(counts), max(counts)})))
+    return f"- Runs of each contender, for each row: {span}"
 
 
-def write(page: Path, rows: list[Row], results: Results, setup: str) -> None:
-    """Renews what the page says of each table whose rows have all been measured."""
-    text = page.read_text()
-    old_tables, old_shortfalls = split(text, "tables")[1], split(text, "shortfalls")[1]
-    kept = {each[1]: each[0] for each in re.finditer(r"### (.*)\n\n(\|.*\n)+\n", old_tables)}
-    parts = {"tables": f"{setup}\n\n", "shortfalls": report.heading(["Table", "Rows", "Cause"])}
-    for title, members in report.by_table(rows).items():
-        if all(results.samples(row) for row in members):
-            parts["tables"] += report.table(title, members, results)
-            parts["shortfalls"] += shortfalls(title, members, results)
-        else:
-            progress(f"not all measured, so left as it was: {title}")
-            parts["tables"] += kept.get(title, "")
-            lines = old_shortfalls.splitlines(keepends=True)
-            parts["shortfalls"] += "".join(it for it in lines if it.startswith(f"| {title} |"))
+def fill(path: Path, parts: dict[str, str]) -> None:
+    """Replaces what stands between each part's two markers."""
+    text = path.read_text()
     for part, new in parts.items():
-        before, _, after = split(text, part)
-        text = f"{before}\n\n{new.rstrip()}\n\n{after}"
-    page.write_text(text)
-    draw_chart(page.with_suffix(".svg"), rows, results)
+        begin, end = (MARKER.format(edge, part) for edge in ("begin", "end"))
+        before, _, rest = text.partition(begin)
+        _, found, after = rest.partition(end)
+        if not found:
+            raise Failure(f"{path} has no place marked for {part}")
+        text = f"{before}{begin}\n\n{new.rstrip()}\n\n{end}{after}"
+    path.write_text(text)
+
+
+def write(entries: list[Entry], results: Results, setup: str) -> None:
+    comparisons = []
+    for entry in entries:
+        if comparison := compare(entry, results):
+            comparisons.append(comparison)
+        else:
+            progress(f"not measured, so left off the page: {entry.label}")
+    if not comparisons:
+        raise Failure("none of the page's rows has been measured")
+
+    parts = {
+        name: table([each for each in comparisons if each.entry.table == name], detailed=True)
+        for name in {entry.table for entry in entries}
+    }
+    fill(PAGE, parts | {"setup": f"{setup}\n{describe_runs(comparisons)}"})
+    headline = [each for each in comparisons if each.entry.readme]
+    fill(ROOT / "README.md", {"figures": table(headline, detailed=False)})
+    bars = [
+        chart.Bar(each.entry.label.replace("`", ""), peer_name(each), each.ratio, each.outcome)
+        for each in comparisons
+    ]
+    PAGE.with_suffix(".svg").write_text(chart.draw(bars))

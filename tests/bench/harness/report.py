@@ -9,9 +9,9 @@ from .build import Failure
 from .measure import Results
 from .rows import Goal, Row
 
-HEADINGS = ["Work", "Unit", "Static", "Shared", "Others", "Ratio", "Goal", "Met"]
+HEADINGS = ["Work", "Unit", "Static", "Shared", "Others", "Ratio to the best peer", "Goal", "Met"]
 MISSED, STATIC_ONLY = "**no**", "**static only**"
-PEERS = r"(?!bare).*"
+PEERS = r"(?!bare|libloop).*"
 
 
 @dataclass(frozen=True)
@@ -26,16 +26,33 @@ def number(value: float) -> str:
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
 
 
+def times(ratio: float) -> str:
+    if ratio < 0.1:
+        return f"{ratio:.2g}x"
+    return f"{ratio:.{2 if ratio < 2 else 1 if ratio < 10 else 0}f}x"
+
+
+def quartiles(samples: list[float]) -> tuple[float, float]:
+    low, _, high = quantiles(samples, method="inclusive") if len(samples) > 1 else samples * 3
+    return low, high
+
+
+def spread(samples: list[float]) -> str:
+    """Half the distance between the quartiles, or an empty string if that is under 1%."""
+    low, high = quartiles(samples)
+    middle = abs(median(samples))
+    percent = round(50 * (high - low) / middle) if middle else 0
+    return f" ±{percent}%" if percent else ""
+
+
 def figure(samples: list[float]) -> str:
-    """The median and, where it is 1% or more, half the distance between the quartiles."""
-    if not samples:
-        return ""
-    middle = median(samples)
-    if len(samples) < 2 or middle == 0:
-        return number(middle)
-    low, _, high = quantiles(samples, method="inclusive")
-    spread = round(50 * (high - low) / abs(middle))
-    return number(middle) + (f" ±{spread}%" if spread else "")
+    return number(median(samples)) + spread(samples) if samples else ""
+
+
+def best_peer(samples: dict[str, list[float]]) -> str | None:
+    """The peer with the lowest median. One that is negative, for an early timer, does not count."""
+    peers = [name for name in samples if re.fullmatch(PEERS, name) and median(samples[name]) >= 0]
+    return min(peers, key=lambda name: median(samples[name]), default=None)
 
 
 def best(others: dict[str, float], against: str | None) -> float | None:
@@ -45,7 +62,7 @@ def best(others: dict[str, float], against: str | None) -> float | None:
 
 
 def bound(goal: Goal, others: dict[str, float]) -> Bound | None:
-    """Gives None if a contender that the goal refers to was not measured."""
+    """Returns None if a contender that the goal refers to was not measured."""
     if goal.at_most is not None:
         return Bound(goal.at_most, f"at most {number(goal.at_most)}")
     rival = best(others, goal.against)
@@ -75,52 +92,29 @@ def verdict(bounds: list[Bound | None], static: float, shared: float) -> str:
     return "yes" if shared <= min(limits) else STATIC_ONLY
 
 
-@dataclass(frozen=True)
-class Standing:
-    """How one way in which libloop does a row's work compares with the others."""
-
-    contender: str
-    title: str
-    static: float
-    others: dict[str, float]
-    verdict: str
-    cells: list[str]
-
-    def lead(self) -> tuple[str, float] | None:
-        """The best peer library, and its figure over libloop's. A timer that is early is none."""
-        peers = [name for name, value in self.others.items() if value >= 0]
-        peers = [name for name in peers if re.fullmatch(PEERS, name)]
-        if not peers or self.static <= 0:
-            return None
-        name = min(peers, key=lambda name: self.others[name])
-        return name, self.others[name] / self.static
-
-
-def standings(row: Row, results: Results) -> list[Standing]:
+def lines(row: Row, results: Results) -> list[list[str]]:
+    """The cells for each way in which libloop does the row's work."""
     samples = results.samples(row)
     ours = [name for name in sorted(samples) if re.fullmatch(r"libloop[^.]*", name)]
     others = {name: median(samples[name]) for name in samples if not name.startswith("libloop")}
     ranked = sorted(others, key=lambda name: others[name])
     bounds = [bound(goal, others) for goal in row.goals]
-    rival = best(others, row.goals[0].against if row.goals else None)
+    peer = best_peer(samples)
     made = []
     for name in ours:
         static, shared = samples[name], samples.get(f"{name}.shared", [])
         variant = name.partition("-")[2]
-        comparable = rival is not None and rival > 0 and median(static) > 0
-        title = row.title + (f" ({variant})" if variant and len(ours) > 1 else "")
-        met = verdict(bounds, median(static), median(shared or static))
         cells = [
-            title,
+            row.title + (f" ({variant})" if variant and len(ours) > 1 else ""),
             row.unit,
             figure(static),
             figure(shared),
             ", ".join(f"{other} {figure(samples[other])}" for other in ranked),
-            f"{rival / median(static):.2f}x" if rival and comparable else "",
+            f"{times(others[peer] / median(static))} {peer}" if peer and median(static) > 0 else "",
             "; ".join(each.text for each in bounds if each),
-            met,
+            verdict(bounds, median(static), median(shared or static)),
         ]
-        made.append(Standing(name, title, median(static), others, met, cells))
+        made.append(cells)
     return made
 
 
@@ -140,8 +134,8 @@ def by_table(rows: list[Row]) -> dict[str, list[Row]]:
 
 
 def table(title: str, rows: list[Row], results: Results) -> str:
-    """Gives an empty string if none of the rows has been measured."""
-    body = "".join(markdown(each.cells) for row in rows for each in standings(row, results))
+    """Returns an empty string if none of the rows has been measured."""
+    body = "".join(markdown(cells) for row in rows for cells in lines(row, results))
     return f"### {title}\n\n{heading(HEADINGS)}{body}\n" if body else ""
 
 

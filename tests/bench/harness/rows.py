@@ -73,11 +73,11 @@ def expand(
 
 def load(bench: Path) -> list[Row]:
     """Every layer's rows, with the core's first."""
-    paths = sorted(bench.glob("*/*.toml"), key=lambda path: (path.parent.name != "core", path))
+    paths = sorted(bench.glob("*/**/*.toml"), key=lambda path: (path.parent.name != "core", path))
     return [
         row
         for path in paths
         for table, declarations in tomllib.loads(path.read_text()).items()
         for declaration in declarations
-        for row in expand(path.parent.name, table, **declaration)
+        for row in expand(str(path.parent.relative_to(bench)), table, **declaration)
     ]

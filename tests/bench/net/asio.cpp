@@ -1,6 +1,7 @@
 // Addresses and framed reads on Asio: callbacks, no locks, and a buffer that it reads ahead into.
-#include "addresses.h"
 #include "support/transfer.h"
+#include "workloads/addresses.h"
+#include "workloads/receive.h"
 
 #include <asio/buffered_read_stream.hpp>
 #include <asio/io_context.hpp>
@@ -22,7 +23,7 @@ static asio::io_context context(ASIO_CONCURRENCY_HINT_UNSAFE);
 
 static asio::ip::tcp::endpoint endpoint;
 
-static int parse(const char *text) {
+int parse(const char *text) {
     char host[INET6_ADDRSTRLEN];
     const std::string_view all(text);
     const size_t colon = all.rfind(':');
@@ -36,7 +37,7 @@ static int parse(const char *text) {
     return endpoint.port();
 }
 
-static void format(char text[TEXT_SIZE]) {
+void format(char text[TEXT_SIZE]) {
     const bool is_ipv6 = endpoint.address().is_v6();
     char *end = stpcpy(stpcpy(text, is_ipv6 ? "[" : ""), endpoint.address().to_string().c_str());
     *std::to_chars(stpcpy(end, is_ipv6 ? "]:" : ":"), text + TEXT_SIZE, endpoint.port()).ptr = '\0';

@@ -1,22 +1,20 @@
 /* The same on system calls alone. Transfers block, and parse their input where it lies. */
-#include "blocks.h"
-#include "sockets.h"
+#include "workloads/blocks.h"
+#include "workloads/receive.h"
+#include "workloads/sockets.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <netinet/tcp.h>
 #include <poll.h>
 #include <sys/epoll.h>
+#include <unistd.h>
 
 /* ---- Sockets ---- */
 
 static struct pollfd connections[MOST_AT_ONCE];
 
-static void set_flag(int fd, int level, int name) {
-    BENCH_CHECK(setsockopt(fd, level, name, &(int){1}, sizeof(int)) == 0);
-}
-
-static void connect_many(size_t count) {
+void connect_many(size_t count) {
     const bool is_tcp = target.any.sa_family == AF_INET;
     for (size_t i = 0; i < count; i++) {
         const int fd = socket(target.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
@@ -28,11 +26,11 @@ static void connect_many(size_t count) {
     for (size_t i = 0; i < count; i++) done += !(connections[i].revents & POLLERR);
 }
 
-static void disconnect(size_t count) {
+void disconnect(size_t count) {
     for (size_t i = 0; i < count; i++) close(connections[i].fd);
 }
 
-static void listen_and_close(size_t size) {
+void listen_and_close(size_t size) {
     const struct sockaddr_in address = loopback(0);
     const int fd = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     set_flag(fd, SOL_SOCKET, SO_REUSEADDR);
@@ -43,12 +41,12 @@ static void listen_and_close(size_t size) {
 
 static int set, ends[2], passed;
 
-static void make_pair(size_t size) {
+void make_pair(size_t size) {
     BENCH_CHECK(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends) == 0);
     if (close(ends[0]) == 0 && close(ends[1]) == 0) done += size;
 }
 
-static void open_channel(bool is_pipe) {
+void open_channel(bool is_pipe) {
     BENCH_CHECK((is_pipe ? pipe2(ends, O_NONBLOCK)
                          : socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends)) == 0);
     set = epoll_create1(0);
@@ -60,7 +58,7 @@ static void await_input(void) {
     BENCH_CHECK(epoll_wait(set, &(struct epoll_event){0}, 1, -1) == 1);
 }
 
-static void send_through(size_t size) {
+void send_through(size_t size) {
     static char input[READ_SIZE];
     for (size_t sent = 0; sent < size;) {
         const ssize_t count = write(ends[1], message + sent, size - sent);
@@ -71,12 +69,12 @@ static void send_through(size_t size) {
     done += size;
 }
 
-static void open_passage(void) {
+void open_passage(void) {
     passed = socket(AF_UNIX, SOCK_STREAM, 0);
     open_channel(false);
 }
 
-static void pass_descriptor(size_t size) {
+void pass_descriptor(size_t size) {
     union {
         struct cmsghdr header;
         char bytes[CMSG_SPACE(sizeof passed)];
@@ -96,7 +94,7 @@ static void pass_descriptor(size_t size) {
 
 /* ---- Transfers ---- */
 
-/* Gives the length of the first message, or 0. The first `seen` bytes did not complete it. */
+/* Returns the length of the first message, or 0. The first `seen` bytes did not complete it. */
 static size_t (*frame)(const struct transfer *transfer, const char *data, size_t size, size_t seen);
 
 static size_t frame_line(const struct transfer *transfer, const char *data, size_t size,
@@ -144,7 +142,7 @@ BENCH_WORKLOAD(read_all) {
     measure_reading_one(read_each, size);
 }
 
-static void produce(struct transfer *transfer) {
+void produce(struct transfer *transfer) {
     for (size_t left = transfer->count; left > 0;) {
         const struct iovec block = next_block(transfer, &left);
         BENCH_CHECK(write(transfer->out, block.iov_base, block.iov_len) == (ssize_t)block.iov_len);

@@ -1,5 +1,6 @@
 /* Reading and writing on libloop, by coroutine. */
-#include "libloop.h"
+#include "libloop/setup.h"
+#include "workloads/receive.h"
 
 #include <loop/coroutine.h>
 
@@ -19,7 +20,7 @@ static int64_t read_to_end(loop_t *loop, void *arg) {
     return size;
 }
 
-static void read_each(struct transfer *transfer) {
+void read_each(struct transfer *transfer) {
     run_coroutine(read_to_end, transfer);
 }
 

@@ -1,19 +1,22 @@
 /* Sockets, names and streams on libloop, with callbacks. */
-#include "libloop.h"
-#include "addresses.h"
-#include "lookups.h"
-#include "sockets.h"
+#include "libloop/setup.h"
+#include "workloads/addresses.h"
+#include "workloads/lookups.h"
+#include "workloads/receive.h"
+#include "workloads/sockets.h"
+
+#include <unistd.h>
 
 /* ---- Addresses and names ---- */
 
 static loop_address address;
 
-static int parse(const char *text) {
+int parse(const char *text) {
     BENCH_CHECK(loop_address_parse(&address, text) == 0);
     return ntohs(address.any.sa_family == AF_INET ? address.ipv4.sin_port : address.ipv6.sin6_port);
 }
 
-static void format(char text[TEXT_SIZE]) {
+void format(char text[TEXT_SIZE]) {
     loop_address_format(&address, text, TEXT_SIZE);
 }
 
@@ -22,7 +25,7 @@ static void count_success(loop_t *loop, int64_t result, void *arg) {
     done += result > 0;
 }
 
-static void look_up(size_t count) {
+void look_up(size_t count) {
     static loop_address found[MOST_AT_ONCE][2];
     for (size_t i = 0; i < count; i++) {
         loop_then(the_loop, loop_lookup(the_loop, name, found[i], 2), count_success, NULL);
@@ -53,18 +56,18 @@ static void on_connected(loop_t *loop, loop_id stream, void *arg) {
     connections[done++] = stream;
 }
 
-static void connect_many(size_t count) {
+void connect_many(size_t count) {
     for (size_t i = 0; i < count; i++) {
         loop_then(the_loop, loop_connect(the_loop, target.text), on_connected, NULL);
     }
     loop_run(the_loop);
 }
 
-static void disconnect(size_t count) {
+void disconnect(size_t count) {
     for (size_t i = 0; i < count; i++) loop_cancel(the_loop, connections[i]);
 }
 
-static void listen_and_close(size_t size) {
+void listen_and_close(size_t size) {
     if (loop_close(the_loop, loop_listen(the_loop, "127.0.0.1:0", NULL)) == 0) done += size;
 }
 
@@ -75,7 +78,7 @@ static size_t count_bytes(loop_t *loop, loop_id stream, const char *data, size_t
     return size;
 }
 
-static void open_channel(bool is_pipe) {
+void open_channel(bool is_pipe) {
     BENCH_CHECK((is_pipe ? loop_pipe : loop_socket_pair)(the_loop, ends) == 0);
     BENCH_CHECK(loop_read_start(the_loop, ends[0], count_bytes, NULL) == 0);
 }
@@ -84,7 +87,7 @@ static void run_until_done(size_t goal) {
     while (done < goal) loop_run_once(the_loop, LOOP_FOREVER);
 }
 
-static void send_through(size_t size) {
+void send_through(size_t size) {
     BENCH_CHECK(loop_write(the_loop, ends[1], message, size) == 0);
     run_until_done(done + size);
 }
@@ -98,13 +101,13 @@ static size_t take_descriptor(loop_t *loop, loop_id stream, const char *data, si
     return size;
 }
 
-static void open_passage(void) {
+void open_passage(void) {
     passed = socket(AF_UNIX, SOCK_STREAM, 0);
     BENCH_CHECK(loop_socket_pair(the_loop, ends) == 0 && loop_expect_fds(the_loop, ends[0]) == 0);
     BENCH_CHECK(loop_read_start(the_loop, ends[0], take_descriptor, NULL) == 0);
 }
 
-static void pass_descriptor(size_t size) {
+void pass_descriptor(size_t size) {
     BENCH_CHECK(loop_write_fd(the_loop, ends[1], message, 1, passed) == 0);
     run_until_done(done + size);
 }
@@ -127,7 +130,7 @@ BENCH_WORKLOAD(backlog) {
     bench_report("longest_us", longest);
 }
 
-static void make_pair(size_t size) {
+void make_pair(size_t size) {
     BENCH_CHECK(loop_socket_pair(the_loop, ends) == 0);
     if (loop_close(the_loop, ends[0]) == 0 && loop_close(the_loop, ends[1]) == 0) done += size;
 }
@@ -141,7 +144,7 @@ static void on_message(loop_t *loop, int64_t size, void *arg) {
     loop_then(loop, read_next(transfer), on_message, transfer);
 }
 
-static void read_each(struct transfer *transfer) {
+void read_each(struct transfer *transfer) {
     adopt_ends(transfer);
     loop_then(the_loop, read_next(transfer), on_message, transfer);
     loop_run(the_loop);

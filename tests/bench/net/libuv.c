@@ -1,8 +1,8 @@
 /* The same on libuv. It writes from the caller's memory, and batches by hand. */
-#include "addresses.h"
-#include "blocks.h"
-#include "lookups.h"
-#include "sockets.h"
+#include "workloads/addresses.h"
+#include "workloads/blocks.h"
+#include "workloads/lookups.h"
+#include "workloads/sockets.h"
 
 #include <stdlib.h>
 #include <uv.h>
@@ -19,7 +19,7 @@ static union {
     struct sockaddr_in6 ipv6;
 } address;
 
-static int parse(const char *text) {
+int parse(const char *text) {
     char host[INET6_ADDRSTRLEN];
     const bool is_ipv6 = *text == '[';
     const char *colon = strrchr(text, ':');
@@ -32,7 +32,7 @@ static int parse(const char *text) {
     return ntohs(is_ipv6 ? address.ipv6.sin6_port : address.ipv4.sin_port);
 }
 
-static void format(char text[TEXT_SIZE]) {
+void format(char text[TEXT_SIZE]) {
     char host[INET6_ADDRSTRLEN];
     uv_ip_name(&address.any, host, sizeof host);
     if (address.any.sa_family == AF_INET) {
@@ -48,7 +48,7 @@ static void on_addresses(uv_getaddrinfo_t *request, int status, struct addrinfo 
     uv_freeaddrinfo(list);
 }
 
-static void look_up(size_t count) {
+void look_up(size_t count) {
     static uv_getaddrinfo_t requests[MOST_AT_ONCE];
     for (size_t i = 0; i < count; i++) {
         uv_getaddrinfo(uv_default_loop(), &requests[i], on_addresses, name, NULL, NULL);
@@ -85,7 +85,7 @@ static void on_connected(uv_connect_t *request, int status) {
     done += status == 0;
 }
 
-static void connect_many(size_t count) {
+void connect_many(size_t count) {
     static uv_connect_t requests[MOST_AT_ONCE];
     for (size_t i = 0; i < count; i++) {
         if (target.any.sa_family == AF_INET) {
@@ -101,7 +101,7 @@ static void connect_many(size_t count) {
     run();
 }
 
-static void disconnect(size_t count) {
+void disconnect(size_t count) {
     for (size_t i = 0; i < count; i++) uv_close(&connections[i].handle, NULL);
     run();
 }
@@ -110,7 +110,7 @@ static void on_connection(uv_stream_t *listener, int status) {
     (void)listener, (void)status;
 }
 
-static void listen_and_close(size_t size) {
+void listen_and_close(size_t size) {
     const struct sockaddr_in port = loopback(0);
     uv_tcp_init(uv_default_loop(), &connections->tcp);
     uv_tcp_nodelay(&connections->tcp, 1);
@@ -124,7 +124,7 @@ static uv_stream_t *open_stream(uv_pipe_t *pipe, int fd, bool passes) {
     return (uv_stream_t *)pipe;
 }
 
-static void make_pair(size_t size) {
+void make_pair(size_t size) {
     int fds[2];
     BENCH_CHECK(uv_socketpair(SOCK_STREAM, 0, fds, UV_NONBLOCK_PIPE, UV_NONBLOCK_PIPE) == 0);
     for (int i = 0; i < 2; i++) open_stream(&connections[i].pipe, fds[i], false);
@@ -153,11 +153,11 @@ static void count_bytes(uv_stream_t *stream, ssize_t size, const uv_buf_t *buffe
     done += (size_t)size;
 }
 
-static void open_channel(bool is_pipe) {
+void open_channel(bool is_pipe) {
     open_ends(is_pipe, false, count_bytes);
 }
 
-/* Gives false if all has gone at once, and so there will be no callback. */
+/* Returns false if all has gone at once, and so there will be no callback. */
 static bool write_later(char *data, size_t size, uv_write_cb on_written) {
     uv_buf_t buffer = uv_buf_init(data, (unsigned)size);
     const int result = uv_try_write(writer, &buffer, 1);
@@ -179,7 +179,7 @@ static void run_until_done(size_t goal) {
     while (done < goal || is_writing) uv_run(uv_default_loop(), UV_RUN_ONCE);
 }
 
-static void send_through(size_t size) {
+void send_through(size_t size) {
     is_writing = write_later(message, size, on_sent);
     run_until_done(done + size);
 }
@@ -192,12 +192,12 @@ static void take_descriptor(uv_stream_t *stream, ssize_t size, const uv_buf_t *b
     uv_close(&connections->handle, NULL);
 }
 
-static void open_passage(void) {
+void open_passage(void) {
     open_stream(&passed, socket(AF_UNIX, SOCK_STREAM, 0), false);
     open_ends(false, true, take_descriptor);
 }
 
-static void pass_descriptor(size_t size) {
+void pass_descriptor(size_t size) {
     const uv_buf_t byte = uv_buf_init(message, 1);
     BENCH_CHECK(uv_try_write2(writer, &byte, 1, (uv_stream_t *)&passed) == 1);
     run_until_done(done + size);
@@ -218,7 +218,7 @@ static void write_blocks(uv_write_t *request, int status) {
     uv_close((uv_handle_t *)writer, NULL);
 }
 
-static void produce(struct transfer *transfer) {
+void produce(struct transfer *transfer) {
     current = transfer;
     unwritten = transfer->count;
     writer = open_stream(&ends[1], transfer->out, false);

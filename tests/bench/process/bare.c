@@ -1,13 +1,14 @@
 /* The workloads on child processes, with posix_spawn and a blocking waitpid. */
-#include "workloads.h"
+#include "workloads/children.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <spawn.h>
 #include <sys/wait.h>
 
 static pid_t pids[MOST_CHILDREN];
 
-static void open_loop(void) {}
+void open_loop(void) {}
 
 static pid_t spawn(size_t index, const char *const argv[], int input, int output) {
     posix_spawn_file_actions_t actions;
@@ -19,18 +20,18 @@ static pid_t spawn(size_t index, const char *const argv[], int input, int output
     return pids[index];
 }
 
-static pid_t start_child(size_t index, const char *program, int input, int output) {
+pid_t start_child(size_t index, const char *program, int input, int output) {
     return spawn(index, (const char *[]){program, NULL}, input, output);
 }
 
-static int await_child(size_t index) {
+int await_child(size_t index) {
     int status = 0;
     BENCH_CHECK(waitpid(pids[index], &status, 0) == pids[index]);
     return WIFEXITED(status) ? WEXITSTATUS(status) : -WTERMSIG(status);
 }
 
 /* Once there is nothing left to feed, it blocks in read. */
-static size_t run_command(const char *const argv[], const char *input, char *output, size_t size) {
+size_t run_command(const char *const argv[], const char *input, char *output, size_t size) {
     int to[2] = {STDIN_FILENO, -1}, from[2];
     open_pipe(from, size);
     if (input) open_pipe(to, size);

@@ -1,7 +1,7 @@
 /* The workloads on child processes, on libloop. */
 #include <loop/process.h>
 
-#include "workloads.h"
+#include "workloads/children.h"
 
 static loop_t *loop;
 static struct child {
@@ -9,7 +9,7 @@ static struct child {
     int status;
 } children[MOST_CHILDREN];
 
-static void open_loop(void) {
+void open_loop(void) {
     loop = loop_new(NULL);
     BENCH_CHECK(loop);
 }
@@ -20,7 +20,7 @@ static void on_status(__attribute__((unused)) loop_t *from, int64_t status, void
         true, (int)(status < LOOP_PROCESS_SIGNALED ? status : LOOP_PROCESS_SIGNALED - status)};
 }
 
-static pid_t start_child(size_t index, const char *program, int input, int output) {
+pid_t start_child(size_t index, const char *program, int input, int output) {
     const char *argv[] = {program, NULL};
     const loop_process_options options = {.input = {LOOP_STDIO_FD, input},
                                           .output = {LOOP_STDIO_FD, output}};
@@ -31,12 +31,12 @@ static pid_t start_child(size_t index, const char *program, int input, int outpu
     return loop_process_pid(loop, process);
 }
 
-static int await_child(size_t index) {
+int await_child(size_t index) {
     while (!children[index].over) loop_run_once(loop, LOOP_FOREVER);
     return children[index].status;
 }
 
-static size_t run_command(const char *const argv[], const char *input, char *output, size_t size) {
+size_t run_command(const char *const argv[], const char *input, char *output, size_t size) {
     const loop_process_options options = {.input.kind =
                                               input ? LOOP_STDIO_PIPE : LOOP_STDIO_INHERIT};
     loop_process_io io = {.input = input,

@@ -1,7 +1,7 @@
 /* The workloads on child processes, on libuv. */
 #include <uv.h>
 
-#include "workloads.h"
+#include "workloads/children.h"
 
 static uv_loop_t loop;
 static struct child {
@@ -10,7 +10,7 @@ static struct child {
     int status;
 } children[MOST_CHILDREN];
 
-static void open_loop(void) {
+void open_loop(void) {
     BENCH_CHECK(uv_loop_init(&loop) == 0);
 }
 
@@ -39,11 +39,11 @@ static pid_t spawn(size_t index, const char *const argv[], int input, int output
     return children[index].handle.pid;
 }
 
-static pid_t start_child(size_t index, const char *program, int input, int output) {
+pid_t start_child(size_t index, const char *program, int input, int output) {
     return spawn(index, (const char *[]){program, NULL}, input, output);
 }
 
-static int await_child(size_t index) {
+int await_child(size_t index) {
     while (!children[index].closed) uv_run(&loop, UV_RUN_ONCE);
     return children[index].status;
 }
@@ -72,7 +72,7 @@ static void on_fed(uv_write_t *request, int status) {
 }
 
 /* Plain pipes are faster than the sockets that UV_CREATE_PIPE makes. */
-static size_t run_command(const char *const argv[], const char *input, char *output, size_t size) {
+size_t run_command(const char *const argv[], const char *input, char *output, size_t size) {
     int to[2] = {STDIN_FILENO, -1}, from[2];
     open_pipe(from, size);
     if (input) open_pipe(to, size);

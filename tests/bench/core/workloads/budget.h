@@ -1,12 +1,17 @@
 /* The workload on running with a limit of time. */
+#ifndef BENCH_CORE_BUDGET_H
+#define BENCH_CORE_BUDGET_H
+
 #include "tasks.h"
 
-static void run_with_budget(int64_t budget);
+#ifdef __cplusplus
+extern "C" {
+#endif
 
-static void run_with_ample_budget(void) {
-    run_with_budget(10 * BENCH_SEC);
-}
+void run_with_budget(int64_t budget);
 
-BENCH_WORKLOAD(task_burst_with_budget) {
-    measure_burst(size, run_with_ample_budget);
+#ifdef __cplusplus
 }
+#endif
+
+#endif

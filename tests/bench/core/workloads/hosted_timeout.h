@@ -1,18 +1,10 @@
 /* The workload on a hosted loop whose timeout is pushed back in each turn. */
+#ifndef BENCH_CORE_HOSTED_TIMEOUT_H
+#define BENCH_CORE_HOSTED_TIMEOUT_H
+
 #include "hosted.h"
 #include "timers.h"
 
-static int host_timeout(void); /* in milliseconds, or -1 if the descriptor covers the timers */
+int host_timeout(void); /* in milliseconds, or -1 if the descriptor covers the timers */
 
-static int push_back_first(void) {
-    push_timeout_back(0, FROM_TURN);
-    return host_timeout();
-}
-
-BENCH_WORKLOAD(hosted_with_timeout) {
-    open_timer_loop(1, FROM_TURN);
-    start_turn_clock();
-    arm_timeout(0);
-    add_eventfds(size, 0);
-    measure_hosted_turns(size, push_back_first);
-}
+#endif

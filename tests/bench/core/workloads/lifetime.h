@@ -1,15 +1,17 @@
 /* The workload on making and freeing a loop. */
+#ifndef BENCH_CORE_LIFETIME_H
+#define BENCH_CORE_LIFETIME_H
+
 #include "loop.h"
 
-static void close_loop(void);
+#ifdef __cplusplus
+extern "C" {
+#endif
 
-BENCH_WORKLOAD(create_free) {
-    while (bench_round()) {
-        bench_start();
-        for (size_t i = 0; i < size; i++) {
-            open_loop();
-            close_loop();
-        }
-        bench_stop(size);
-    }
+void close_loop(void);
+
+#ifdef __cplusplus
 }
+#endif
+
+#endif

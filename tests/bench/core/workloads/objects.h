@@ -1,42 +1,13 @@
 /* The workloads on making and ending the lesser kinds of object. */
+#ifndef BENCH_CORE_OBJECTS_H
+#define BENCH_CORE_OBJECTS_H
+
 #include "loop.h"
 
-#include <signal.h>
-
 /* Each of these makes one and ends it. */
-static void cycle_hook(void);
-static void cycle_signal_watcher(int signo);
-static void cycle_sender(void);
-static void cycle_background_timer(void); /* one that does not keep the loop running */
+void cycle_hook(void);
+void cycle_signal_watcher(int signo);
+void cycle_sender(void);
+void cycle_background_timer(void); /* one that does not keep the loop running */
 
-/* A turn follows, since some loops finish with an object only then. */
-static inline void measure_cycles(size_t size, void (*cycle)(void)) {
-    open_loop();
-    while (bench_round()) {
-        bench_start();
-        for (size_t i = 0; i < size; i++) cycle();
-        run_turn();
-        bench_stop(size);
-        BENCH_CHECK(calls == 0);
-    }
-}
-
-static void cycle_user_signal(void) {
-    cycle_signal_watcher(SIGUSR1);
-}
-
-BENCH_WORKLOAD(hook_cycle) {
-    measure_cycles(size, cycle_hook);
-}
-
-BENCH_WORKLOAD(signal_cycle) {
-    measure_cycles(size, cycle_user_signal);
-}
-
-BENCH_WORKLOAD(sender_cycle) {
-    measure_cycles(size, cycle_sender);
-}
-
-BENCH_WORKLOAD(background_timer_cycle) {
-    measure_cycles(size, cycle_background_timer);
-}
+#endif

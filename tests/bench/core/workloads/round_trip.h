@@ -1,40 +1,31 @@
 /* The workload on waking a loop that sleeps: two loops, a processor each, call each other in turn.
  */
+#ifndef BENCH_CORE_ROUND_TRIP_H
+#define BENCH_CORE_ROUND_TRIP_H
+
 #include "bench.h"
 
-#include <pthread.h>
 #include <stdalign.h>
 
-static void open_side(int side); /* 0 or 1 */
-static void run_side(int side);  /* until it is stopped */
-static void stop_side(int side); /* from its own callback */
-static void call_side(int side); /* from the other thread; its callback calls side_called */
+#ifdef __cplusplus
+extern "C" {
+#endif
 
-static struct { alignas(128) size_t calls_left; } sides[2];
+void open_side(int side); /* 0 or 1 */
+void run_side(int side);  /* until it is stopped */
+void stop_side(int side); /* from its own callback */
+void call_side(int side); /* from the other thread; its callback calls side_called */
 
-static inline void side_called(int side) {
-    if (--sides[side].calls_left == 0) stop_side(side);
-    if (side == 1 || sides[0].calls_left > 0) call_side(1 - side);
+struct sides {
+    alignas(128) size_t calls_left;
+};
+
+extern struct sides sides[2];
+
+void side_called(int side);
+
+#ifdef __cplusplus
 }
+#endif
 
-static void *answer(void *unused) {
-    bench_use_other_cpu();
-    run_side(1);
-    return unused;
-}
-
-BENCH_WORKLOAD(round_trip) {
-    open_side(0);
-    open_side(1);
-    while (bench_round()) {
-        pthread_t thread;
-        sides[0].calls_left = sides[1].calls_left = size;
-        BENCH_CHECK(pthread_create(&thread, NULL, answer, NULL) == 0);
-        bench_start();
-        call_side(1);
-        run_side(0);
-        bench_stop(size);
-        BENCH_CHECK(pthread_join(thread, NULL) == 0);
-        BENCH_CHECK(sides[0].calls_left == 0 && sides[1].calls_left == 0);
-    }
-}
+#endif

@@ -1,48 +1,23 @@
 /* The workloads on the task queue. */
-#ifndef WORKLOADS_TASKS_H
-#define WORKLOADS_TASKS_H
+#ifndef BENCH_CORE_TASKS_H
+#define BENCH_CORE_TASKS_H
 
 #include "loop.h"
 
-static void open_tasks(size_t count);
-static void queue_task(size_t index); /* its callback counts itself */
-static void queue_link(void);         /* its callback calls link_ran */
+#ifdef __cplusplus
+extern "C" {
+#endif
 
-static size_t chain_length;
+void open_tasks(size_t count);
+void queue_task(size_t index); /* its callback counts itself */
+void queue_link(void);         /* its callback calls link_ran */
 
-static inline void link_ran(void) {
-    if (++calls < chain_length) queue_link();
+void link_ran(void);
+
+void measure_burst(size_t size, void (*run)(void));
+
+#ifdef __cplusplus
 }
-
-static inline void measure_burst(size_t size, void (*run)(void)) {
-    open_loop();
-    open_tasks(size);
-    while (bench_round()) {
-        calls = 0;
-        bench_start();
-        for (size_t i = 0; i < size; i++) queue_task(i);
-        run();
-        bench_stop(size);
-        BENCH_CHECK(calls == size);
-    }
-}
-
-BENCH_WORKLOAD(task_burst) {
-    measure_burst(size, run_loop);
-}
-
-BENCH_WORKLOAD(task_chain) {
-    open_loop();
-    open_tasks(1);
-    chain_length = size;
-    while (bench_round()) {
-        calls = 0;
-        bench_start();
-        queue_link();
-        run_loop();
-        bench_stop(size);
-        BENCH_CHECK(calls == size);
-    }
-}
+#endif
 
 #endif

@@ -1,11 +1,10 @@
 /* The workload on a turn of a loop that has a timer set. */
+#ifndef BENCH_CORE_TIMED_TURN_H
+#define BENCH_CORE_TIMED_TURN_H
+
 #include "timers.h"
 #include "watchers.h"
 
-BENCH_WORKLOAD(empty_turn_with_timer) {
-    open_timer_loop(1, FROM_TURN);
-    start_turn_clock();
-    arm_timer(0, DAY, FROM_TURN);
-    add_eventfds(0, size);
-    measure_turns(0, false);
-}
+/* A contender enters these workloads by including this header. */
+
+#endif

@@ -23,12 +23,6 @@ struct transfer {
 
 typedef void transfer_fn(struct transfer *transfer);
 
-/* A contender calls this for each message that it reads. */
-static inline void transfer_receive(struct transfer *transfer, const char *data, size_t size) {
-    BENCH_CHECK(size == transfer->size && data[size - 1] == '\n');
-    transfer->received++;
-}
-
 /* Each reports the processor time of the calling thread, for one message, as "own_ns". */
 void measure_reading(transfer_fn *run, size_t size);
 void measure_reading_one(transfer_fn *run, size_t size);

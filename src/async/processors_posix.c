@@ -1,8 +1,0 @@
-/* The number of processors that are online. */
-#include "async/processors.h"
-
-#include <unistd.h>
-
-long loop__processors(void) {
-    return sysconf(_SC_NPROCESSORS_ONLN);
-}

@@ -1,9 +1,0 @@
-# Builds the simulated kevent. As a shared library it can stand in front of libc's close, and its
-# own system calls escape the tests that wrap them.
-file(GLOB sources CONFIGURE_DEPENDS *.c)
-list(FILTER sources EXCLUDE REGEX "_test\\.c$")
-
-add_library(simulated_kevent SHARED ${sources})
-loop_set_dialect(simulated_kevent)
-target_include_directories(simulated_kevent PUBLIC include)
-target_link_libraries(simulated_kevent PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
