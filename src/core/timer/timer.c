@@ -102,12 +102,19 @@ static LOOP__NOINLINE void reinsert(loop_t *loop, struct loop__timer *timer, loo
     insert(loop, timer, when);
 }
 
+/* An ended timer's id still matches its slot while that holds the release function of loop_on_end.
+ * A private timer has no tag either, but it never has such a function. */
+static bool has_ended(const struct loop__timer *timer) {
+    return !timer ||
+           (timer->object.tag == LOOP__PRIVATE && timer->object.flags & LOOP__HAS_RELEASE);
+}
+
 static LOOP__NOINLINE void move_misplaced(const loop_t *loop) {
     struct loop__timer_queue *queue = loop->timers;
     for (size_t i = 0; i < queue->misplaced_count; i++) {
         struct loop__timer *timer =
             (struct loop__timer *)loop__slots_match(&loop->slots, queue->misplaced[i]);
-        if (!timer || !loop__belongs_in_wheel(queue, timer->node.deadline)) continue;
+        if (has_ended(timer) || !loop__belongs_in_wheel(queue, timer->node.deadline)) continue;
         loop__list_cut(&timer->node.link);
         loop__wheel_insert(&queue->wheel, &timer->node);
     }

@@ -350,6 +350,29 @@ static void a_timer_that_a_timer_brings_forward_fires_in_its_new_place(void **st
     free_test_loop(state);
 }
 
+/* Moves to earlier deadlines are carried out in batches, and these are enough to fill several. */
+static void move_self_end_and_move_others(loop_t *loop, void *arg) {
+    enum { OTHERS = 1000 };
+    (void)arg;
+    assert_int_equal(loop_reschedule(loop, loop_self(loop), 60 * LOOP_SEC), 0);
+    assert_int_equal(loop_cancel(loop, loop_self(loop)), 0);
+    for (int i = 0; i < OTHERS; i++) {
+        const loop_id other = loop_after(loop, 3600 * LOOP_SEC, count_call, &fired);
+        assert_int_equal(loop_reschedule(loop, other, 60 * LOOP_SEC), 0);
+    }
+    fired = -OTHERS;
+}
+
+static void a_moved_timer_stays_cancelled_while_its_release_is_pending(void **state) {
+    loop_t *loop = *state;
+    const loop_id timer = loop_every(loop, 3600 * LOOP_SEC, move_self_end_and_move_others, "ended");
+    assert_int_equal(loop_on_end(loop, timer, note_release), 0);
+    assert_int_equal(loop_run(loop), 0);
+    assert_order("ended");
+    assert_int_equal(fired, 0);
+    assert_int_equal(loop_now(loop), 3660 * LOOP_SEC);
+}
+
 static void the_shortest_period_runs_once_in_every_turn(void **state) {
     int calls = 0;
     assert_ok(loop_every(*state, 1, count_call, &calls));
@@ -384,6 +407,7 @@ int main(void) {
         VIRTUAL_TIME_TEST(virtual_time_stands_still_while_a_sender_keeps_the_loop_alive),
         VIRTUAL_TIME_TEST(a_timer_that_was_pushed_back_can_be_pulled_forward_again),
         VIRTUAL_TIME_TEST(a_timer_that_a_timer_brings_forward_fires_in_its_new_place),
+        VIRTUAL_TIME_TEST(a_moved_timer_stays_cancelled_while_its_release_is_pending),
         REAL_TIME_TEST(the_shortest_period_runs_once_in_every_turn),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
