@@ -2,6 +2,8 @@
 #include "support/path_watches.h"
 #include "support/processes.h"
 
+#include <loop/pool.h>
+
 static void changes_at_any_depth_are_reported_with_their_paths(void **state) {
     touch_deep("t/a/b/old");
     watch_tree(*state, "t/", NULL);
@@ -111,7 +113,25 @@ static void a_large_tree_is_scanned_over_many_turns(void **state) {
     assert_int_equal(changes, 1 + DIRECTORIES);
 }
 
+/* An interrupted scan is left to its thread, and its directory would look like a leak until that
+ * has finished. A lane with one thread starts a new job only after all such scans. */
+static void await_abandoned_scans(loop_t *loop) {
+    loop_file_info info;
+    assert_ok(loop_set_pool_size(loop, LOOP_LANE_FILES, 1));
+    assert_settles_with(loop, loop_path_stat(loop, ".", &info), 0);
+    assert_ok(loop_set_pool_size(loop, LOOP_LANE_FILES, 0));
+}
+
+static int count_open_directories(void) {
+    int count = 0;
+    struct stat status;
+    for (int fd = 0; fd < DESCRIPTORS_SCANNED; fd++)
+        count += fstat(fd, &status) == 0 && S_ISDIR(status.st_mode);
+    return count;
+}
+
 static void a_watch_can_end_at_any_point_of_a_scan(void **state) {
+    const int directories = count_open_directories();
     touch_deep("a/b/c/d/f");
     for (int turns = 0; turns < 8; turns++) {
         int changes = 0;
@@ -122,9 +142,13 @@ static void a_watch_can_end_at_any_point_of_a_scan(void **state) {
         run_to_end(*state);
         assert_int_equal(changes, 0);
     }
+    await_abandoned_scans(*state);
+
+    /* loop_free does not wait for a scan either. */
     assert_ok(loop_path_watch_tree(*state, ".", NULL, note_change, NULL));
     assert_ok(loop_run_once(*state, 0));
     free_test_loop(state);
+    for (int i = 0; i < 10000 && count_open_directories() > directories; i++) stall(LOOP_MS);
 }
 
 static void watch_in_child(void *loop) {
@@ -253,6 +277,7 @@ static int64_t watch_a_tree_grow(loop_t *loop, void *arg) {
     /* loop_free does not wait for a scan, whose directory would then look like a leak. */
     allow_allocations();
     finish_scans(loop);
+    await_abandoned_scans(loop);
     return result;
 }
 
