@@ -5,13 +5,17 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+int loop__duplicate(int fd) {
+    const int copy = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    if (copy >= 0) return copy;
+    return errno == EINVAL ? -EMFILE : -errno; /* EINVAL says that the limit is 3 or less */
+}
+
 int loop__own_descriptor(int fd) {
     if (fd < 0) return -errno;
     if (fd > STDERR_FILENO) return fd;
 
-    int moved = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-    /* EINVAL says that the limit on descriptors is 3 or less. */
-    if (moved < 0) moved = errno == EINVAL ? -EMFILE : -errno;
+    const int moved = loop__duplicate(fd);
     close(fd);
     return moved;
 }

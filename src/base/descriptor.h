@@ -2,6 +2,9 @@
 #ifndef LOOP_DESCRIPTOR_H
 #define LOOP_DESCRIPTOR_H
 
+/* Returns a duplicate of fd, or -errno. */
+int loop__duplicate(int fd);
+
 /* Takes the result of a call that opens a descriptor. Returns -errno if that call failed, and
  * otherwise the descriptor, moved if it took the number of a closed standard stream. If it cannot
  * be moved, it is closed. */

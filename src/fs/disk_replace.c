@@ -181,8 +181,7 @@ static int64_t write_and_rename(struct target *target, const struct source *sour
     char draft[DRAFT_NAME_SIZE];
     const int fd = open_draft(target, source->permissions, draft);
     if (fd < 0) return fd;
-    int duplicate =
-        target->directory_is_readable ? -1 : loop__own_descriptor(fcntl(fd, F_DUPFD_CLOEXEC, 0));
+    int duplicate = target->directory_is_readable ? -1 : loop__duplicate(fd);
 
     int64_t result = fill(fd, source, target->exists ? &target->old : NULL);
     if (result >= 0 && renameat(target->directory, draft, target->directory, target->name) < 0)

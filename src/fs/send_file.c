@@ -183,7 +183,7 @@ static int open_direct(const struct loop__stream *stream, int64_t size) {
     const bool is_worth_it = loop__can_send_directly && size > CHUNK;
     const int fd = is_worth_it ? loop__stream_direct_descriptor(stream) : -1;
     if (fd < 0) return -1;
-    const int direct = loop__own_descriptor(fcntl(fd, F_DUPFD_CLOEXEC, 0));
+    const int direct = loop__duplicate(fd);
     return direct < 0 ? -1 : direct;
 }
 

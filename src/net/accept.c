@@ -1,10 +1,10 @@
 /* Accepts a listener's connections, and backs off while there is no room for them. */
+#include "base/descriptor.h"
 #include "future/race.h"
 #include "net/listener.h"
 #include "net/system.h"
 #include "stream/stream.h"
 
-#include <fcntl.h>
 #include <netinet/tcp.h>
 #include <unistd.h>
 
@@ -70,8 +70,8 @@ int loop__listener_accept(loop_t *loop, const struct loop__listening_socket *soc
     const bool was_short =
         next_report != LOOP__NO_TIME && loop_now(loop) < next_report + CAUTION_PERIOD;
     if (loop__accept_may_drop || was_short) {
-        const int spare = fcntl(socket->watcher->fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-        if (spare < 0) return -errno;
+        const int spare = loop__duplicate(socket->watcher->fd);
+        if (spare < 0) return spare;
         close(spare);
     }
     return loop__accept(socket->watcher->fd);

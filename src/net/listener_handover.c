@@ -1,12 +1,11 @@
 /* Passes listening sockets between a listener and the program. */
+#include "base/descriptor.h"
 #include "net/address.h"
 #include "net/inherit.h"
 #include "net/listener.h"
 #include "net/system.h"
 
-#include <fcntl.h>
 #include <netinet/tcp.h>
-#include <unistd.h>
 
 static int check(loop_t *loop, const int *fds, size_t index) {
     for (size_t i = 0; i < index; i++) {
@@ -41,11 +40,10 @@ loop_id loop_listener_adopt(loop_t *loop, const int *fds, size_t count,
 
 int loop__listener_duplicate(const struct loop__listener *listener, int *fds) {
     for (size_t i = 0; i < listener->socket_count; i++) {
-        fds[i] = fcntl(listener->sockets[i].watcher->fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+        fds[i] = loop__duplicate(listener->sockets[i].watcher->fd);
         if (fds[i] >= 0) continue;
-        const int error = -errno;
         loop__close_all(fds, i);
-        return error;
+        return fds[i];
     }
     return listener->socket_count;
 }

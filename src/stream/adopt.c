@@ -115,7 +115,7 @@ loop_id loop_stream_adopt(loop_t *loop, int fd) {
 loop_id loop_stream_borrow(loop_t *loop, int fd) {
     struct loop__stream_setup setup = {.origin = LOOP__BORROWED};
     int own = prepare(loop, fd, &setup);
-    if (own >= 0 && own == fd) own = loop__own_descriptor(fcntl(fd, F_DUPFD_CLOEXEC, 0));
+    if (own >= 0 && own == fd) own = loop__duplicate(fd);
     if (own < 0) return own;
     const loop_id stream = loop__stream_open(loop, own, setup);
     if (stream < 0) close(own);

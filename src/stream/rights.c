@@ -202,7 +202,7 @@ static int queue_duplicate(loop_t *loop, struct loop__stream *stream, int fd) {
     struct loop__rights *rights = rights_of(loop, stream);
     if (!rights) return -ENOMEM;
     const struct passage passage = {stream->extra->sent + stream->output.queue.size,
-                                    loop__own_descriptor(fcntl(fd, F_DUPFD_CLOEXEC, 0))};
+                                    loop__duplicate(fd)};
     return push(loop, &rights->outgoing, passage);
 }
 

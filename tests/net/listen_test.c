@@ -1,6 +1,8 @@
 /* Listening, accepting and connecting over loopback and Unix sockets. */
 #include "support/net.h"
 
+#include <sys/resource.h>
+
 /* ---- TCP ---- */
 
 static void assert_ends_know_each_other(loop_t *loop, const char *address, const char *prefix) {
@@ -399,6 +401,35 @@ static void rest_at_the_limit(void *by_callback) {
     loop_free(loop);
 }
 
+/* With a limit this low, fcntl reports the shortage as EINVAL, which from accept is fatal. */
+static void outlast_a_limit_of_three(void *arg) {
+    void *state = NULL;
+    set_up_async(&state);
+    loop_t *loop = state;
+    const loop_id listener = listen_locally(loop);
+    client_of(loop, listener);
+    struct rlimit usual;
+    assert_ok(getrlimit(RLIMIT_NOFILE, &usual));
+    assert_ok(setrlimit(RLIMIT_NOFILE, &(struct rlimit){3, usual.rlim_max}));
+
+    struct outcome accepted = {0};
+    observe(loop, loop_accept(loop, listener), &accepted);
+    assert_int_equal(wait_for(loop, loop_sleep(loop, 1500 * LOOP_MS)), 0);
+    assert_int_equal(accepted.calls, 0);
+    assert_int_equal(reports.error, -EMFILE);
+
+    assert_ok(setrlimit(RLIMIT_NOFILE, &usual));
+    client_of(loop, listener);
+    run_until(loop, accepted.calls > 0);
+    assert_ok(accepted.result);
+    loop_free(loop);
+}
+
+static void a_listener_outlasts_a_limit_that_allows_no_descriptor(void **state) {
+    if (scaled(20) < 20) skip(); /* Valgrind has a limit of its own */
+    assert_passes_in_child(outlast_a_limit_of_three, NULL);
+}
+
 static void at_the_descriptor_limit_a_listener_reports_rests_and_recovers(void **state) {
     /* Valgrind enforces the limit after the kernel has accepted, which loses the connection. */
     if (scaled(20) < 20) skip();
@@ -471,6 +502,7 @@ int main(void) {
         ASYNC_TEST(a_child_that_frees_the_loop_leaves_the_listener_and_its_file),
         ASYNC_TEST(a_child_can_accept_but_does_not_take_its_parents_attempt),
         ASYNC_TEST(at_the_descriptor_limit_a_listener_reports_rests_and_recovers),
+        ASYNC_TEST(a_listener_outlasts_a_limit_that_allows_no_descriptor),
         ASYNC_TEST(a_listener_that_the_kernel_refused_once_recovers_fully),
         ASYNC_TEST(an_accept_that_loses_a_race_takes_nothing),
     };
