@@ -1,4 +1,4 @@
-/* Hints to the compiler, which change speed and nothing else. */
+/* Attributes and hints for the compiler, and LOOP__CONTAINER_OF. */
 #ifndef LOOP_COMPILER_H
 #define LOOP_COMPILER_H
 

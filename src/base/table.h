@@ -23,7 +23,8 @@ struct loop__table {
 /* Returns the entry that has the key, or NULL. */
 struct loop__entry *loop__table_find(const struct loop__table *table, uint64_t key);
 
-/* If entries share a key, loop__table_find returns one, and the rest follow it by `next`. */
+/* If entries share a key, loop__table_find returns one, and the rest follow it by `next`.
+ * That chain also holds entries with other keys, which the caller must skip. */
 void loop__table_add(struct loop__table *table, const struct loop__allocator *allocator,
                      struct loop__entry *entry);
 

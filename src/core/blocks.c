@@ -57,7 +57,7 @@ void loop__block_give(struct loop__blocks *pool, void *block) {
 loop_ns loop__blocks_review_slowly(struct loop__blocks *pool) {
     const loop_ns now = loop__monotonic();
     if (now >= pool->review_at) {
-        pool->extra -= pool->unused < pool->extra ? pool->unused : pool->extra;
+        pool->extra -= loop__smaller(pool->unused, pool->extra);
         pool->unused = pool->spare_count;
         pool->review_at = now + MEMORY_SPAN;
     }

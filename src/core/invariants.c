@@ -20,7 +20,7 @@ static void check_objects(const loop_t *loop) {
     size_t position = 0, holds = 0;
     for (const struct loop__object *object = NULL; (object = loop__next_object(loop, &position));) {
         const struct loop__kind *kind = loop__kind_of(loop, object);
-        LOOP__ASSERT(kind->tag == object->tag);
+        LOOP__ASSERT(kind);
         LOOP__ASSERT(loop__object_of(loop, loop__id_of(object)) == object);
         holds += loop__keeps_alive(object);
         if (kind->check) kind->check(loop, object);

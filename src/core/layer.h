@@ -139,6 +139,7 @@ static inline void *loop__object_new(loop_t *loop, size_t size) {
 
 /* The two halves of loop__object_publish, for a layer that registers its kind only once. */
 static inline void loop__kind_register(loop_t *loop, const struct loop__kind *kind) {
+    LOOP__ASSERT(!loop->kinds[kind->tag] || loop->kinds[kind->tag] == kind);
     loop->kinds[kind->tag] = kind;
 }
 
@@ -225,6 +226,11 @@ static inline void *loop__find(loop_t *loop, loop_id id, enum loop__tag tag) {
     struct loop__object *object =
         loop__check(loop) < 0 ? NULL : loop__slots_match(&loop->slots, id);
     return LOOP__LIKELY(object && object->tag == tag) ? object : NULL;
+}
+
+/* Like loop__find, for an object of any kind. */
+static inline struct loop__object *loop__find_any(loop_t *loop, loop_id id) {
+    return loop__check(loop) < 0 ? NULL : loop__object_of(loop, id);
 }
 
 /* Says why loop__find returned NULL. An id that is itself an error is passed on. */

@@ -79,17 +79,13 @@ int loop__find_error(loop_t *loop, loop_id id) {
     return loop__object_of(loop, id) ? -LOOP_EKIND : -LOOP_EBADID;
 }
 
-static inline struct loop__object *find_any(loop_t *loop, loop_id id) {
-    return loop__check(loop) < 0 ? NULL : loop__object_of(loop, id);
-}
-
 static LOOP__NOINLINE void end(loop_t *loop, struct loop__object *object) {
     loop__kind_of(loop, object)->end(loop, object);
     loop__object_free(loop, object);
 }
 
 static LOOP__ALWAYS_INLINE int cancel(loop_t *loop, loop_id id) {
-    struct loop__object *object = find_any(loop, id);
+    struct loop__object *object = loop__find_any(loop, id);
     if (!object) return loop__find_error(loop, id);
     /* The index has this value already. Taking it from the id lets the processor find the page
      * without waiting for the object, which is often not in the cache. */
@@ -116,7 +112,7 @@ int loop_cancel(loop_t *loop, loop_id id) {
 }
 
 int loop_keep_alive(loop_t *loop, loop_id id, bool keep) {
-    struct loop__object *object = find_any(loop, id);
+    struct loop__object *object = loop__find_any(loop, id);
     if (!object) return loop__find_error(loop, id);
     if (!loop->closing) loop__set_flag(loop, object, LOOP__UNREFERENCED, !keep);
     return 0;
@@ -124,7 +120,7 @@ int loop_keep_alive(loop_t *loop, loop_id id, bool keep) {
 
 int loop_on_end(loop_t *loop, loop_id id, void (*release)(void *arg)) {
     if (!release) return -EINVAL;
-    struct loop__object *object = find_any(loop, id);
+    struct loop__object *object = loop__find_any(loop, id);
     if (!object || loop__kind_of(loop, object)->refuses_cancel) return loop__find_error(loop, id);
 
     struct loop__page *page = loop__page_of(object);

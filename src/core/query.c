@@ -18,7 +18,7 @@ static struct loop__description describe(const loop_t *loop, const struct loop__
 }
 
 loop_ns loop_deadline(loop_t *loop, loop_id id) {
-    const struct loop__object *object = loop__check(loop) < 0 ? NULL : loop__object_of(loop, id);
+    const struct loop__object *object = loop__find_any(loop, id);
     const loop_ns deadline = object ? describe(loop, object).deadline : LOOP__NO_TIME;
     return deadline == LOOP__NO_TIME ? loop__find_error(loop, id) : loop__duration(deadline);
 }

@@ -136,7 +136,7 @@ struct loop_t {
     unsigned plain_waits;   /* how many more waits ignore the kernel's timer slack */
     size_t unchecked_turns; /* since loop__check_invariants last did its work */
 
-    struct loop__backend *backend; /* NULL only if a forked child could not open its own */
+    struct loop__backend *backend; /* NULL in a forked child until it has opened its own */
     const char *backend_name;
     unsigned fork_count;
 

@@ -49,7 +49,7 @@ int loop__fill_info(loop_file_info *info, const struct stat *status, int result)
 
 enum loop__listing { LOOP__LIST_ALL, LOOP__LIST_DIRECTORIES };
 
-/* *entries may be NULL if no directories were found. */
+/* If no directories are found, *entries may be left as it was. */
 int64_t loop__disk_list(int directory, const char *path, enum loop__listing which,
                         loop_path_entry **entries);
 

@@ -8,7 +8,7 @@
 #include <fcntl.h>
 #include <string.h>
 
-/* A turn is compared with every one that is running in its queue, so their number is bounded. */
+/* A ticket is compared with every one that is running in its queue, so their number is bounded. */
 enum { MOST_RUNNING = 64 };
 
 struct files {
@@ -31,11 +31,11 @@ struct queue {
 LOOP__ASSERT_FITS(struct queue, LOOP__LARGE_SLOT);
 
 /* A call's place in a queue. It is apart from its job, which a fork may free without notice. */
-struct loop__turn {
+struct loop__ticket {
     struct loop__object object;
     struct loop__link link;
     struct queue *queue;
-    struct loop__turn **holder; /* which is set to NULL when the turn ends */
+    struct loop__ticket **holder; /* which is set to NULL when the ticket ends */
     struct loop__file_claim claim;
     struct loop__job *job;     /* or NULL for a send */
     struct loop__future *gate; /* which a waiting send waits for */
@@ -44,7 +44,7 @@ struct loop__turn {
 
 struct ordered_future {
     struct loop__job_future base;
-    struct loop__turn *turns[LOOP__MOST_CLAIMS]; /* each may be NULL */
+    struct loop__ticket *tickets[LOOP__MOST_CLAIMS]; /* each may be NULL */
 };
 LOOP__ASSERT_FITS(struct ordered_future, LOOP__LARGE_SLOT);
 
@@ -52,12 +52,12 @@ static struct files *files_of(const loop_t *loop) {
     return loop__layer_find(loop, LOOP__FILE_LAYER);
 }
 
-static struct loop__turn *turn_at(struct loop__link *link) {
-    return LOOP__CONTAINER_OF(link, struct loop__turn, link);
+static struct loop__ticket *ticket_at(struct loop__link *link) {
+    return LOOP__CONTAINER_OF(link, struct loop__ticket, link);
 }
 
-static struct loop__turn **turns_of(struct loop__future *future) {
-    return ((struct ordered_future *)future)->turns;
+static struct loop__ticket **tickets_of(struct loop__future *future) {
+    return ((struct ordered_future *)future)->tickets;
 }
 
 uint64_t loop__key_of_path(const char *path) {
@@ -75,7 +75,7 @@ static struct queue *find_queue(const loop_t *loop, uint64_t key) {
     return entry ? LOOP__CONTAINER_OF(entry, struct queue, entry) : NULL;
 }
 
-/* ---- Starting and ending turns ---- */
+/* ---- Starting and ending tickets ---- */
 
 static bool writes(const struct loop__file_claim *claim) {
     return claim->access == LOOP__WRITES || claim->access == LOOP__CLOSES;
@@ -100,7 +100,7 @@ static bool can_run_now(const struct queue *queue, const struct loop__file_claim
     bool relies_on_offsets = false;
     for (struct loop__link *link = queue->running.next; link != &queue->running;
          link = link->next) {
-        const struct loop__file_claim *earlier = &turn_at(link)->claim;
+        const struct loop__file_claim *earlier = &ticket_at(link)->claim;
         if (++running == MOST_RUNNING) return false;
         if (!writes(earlier) && claim->access == LOOP__READS) continue;
         if (overlap(earlier, claim)) return false;
@@ -109,52 +109,52 @@ static bool can_run_now(const struct queue *queue, const struct loop__file_claim
     return !relies_on_offsets || !is_appending((int)claim->key);
 }
 
-/* Returns false if the turn must go on waiting. */
-static bool try_to_start(struct loop__turn *turn) {
-    struct queue *queue = turn->queue;
-    if (queue->waiting.next != &turn->link) return false;
-    if (turn->claim.access == LOOP__CLOSES && !loop__list_empty(&queue->sending)) return false;
-    if (!can_run_now(queue, &turn->claim)) return false;
-    turn->is_waiting = false;
-    loop__list_cut(&turn->link);
-    loop__list_append(turn->job ? &queue->running : &queue->sending, &turn->link);
+/* Returns false if the ticket must go on waiting. */
+static bool try_to_start(struct loop__ticket *ticket) {
+    struct queue *queue = ticket->queue;
+    if (queue->waiting.next != &ticket->link) return false;
+    if (ticket->claim.access == LOOP__CLOSES && !loop__list_empty(&queue->sending)) return false;
+    if (!can_run_now(queue, &ticket->claim)) return false;
+    ticket->is_waiting = false;
+    loop__list_cut(&ticket->link);
+    loop__list_append(ticket->job ? &queue->running : &queue->sending, &ticket->link);
     return true;
 }
 
 static bool job_is_waiting(struct loop__future *future) {
-    struct loop__turn **turns = turns_of(future);
+    struct loop__ticket **tickets = tickets_of(future);
     for (int i = 0; i < LOOP__MOST_CLAIMS; i++) {
-        if (turns[i] && turns[i]->is_waiting) return true;
+        if (tickets[i] && tickets[i]->is_waiting) return true;
     }
     return false;
 }
 
-static void open_gate(loop_t *loop, const struct loop__turn *turn, int result) {
-    if (!loop__is_settled(turn->gate)) loop__settle(loop, turn->gate, result);
+static void open_gate(loop_t *loop, const struct loop__ticket *ticket, int result) {
+    if (!loop__is_settled(ticket->gate)) loop__settle(loop, ticket->gate, result);
 }
 
 static void advance(loop_t *loop, struct loop__deferred *deferred) {
     const struct queue *queue = LOOP__CONTAINER_OF(deferred, struct queue, advance);
     while (!loop__list_empty(&queue->waiting)) {
-        struct loop__turn *turn = turn_at(queue->waiting.next);
-        if (!try_to_start(turn)) return;
-        if (!turn->job) {
-            open_gate(loop, turn, 0);
-        } else if (!job_is_waiting(turn->job->future)) {
-            loop__job_start_held(loop, turn->job);
+        struct loop__ticket *ticket = ticket_at(queue->waiting.next);
+        if (!try_to_start(ticket)) return;
+        if (!ticket->job) {
+            open_gate(loop, ticket, 0);
+        } else if (!job_is_waiting(ticket->job->future)) {
+            loop__job_start_held(loop, ticket->job);
         }
     }
 }
 
-/* The next turns start a moment later, since this may be called while the pool recovers from a
+/* The next tickets start a moment later, since this may be called while the pool recovers from a
  * fork. */
-void loop__turn_end(loop_t *loop, struct loop__turn *turn) {
-    if (!turn) return;
-    struct queue *queue = turn->queue;
-    if (turn->holder) *turn->holder = NULL;
-    queue->writers -= writes(&turn->claim);
-    loop__list_cut(&turn->link);
-    loop__object_free(loop, &turn->object);
+void loop__ticket_end(loop_t *loop, struct loop__ticket *ticket) {
+    if (!ticket) return;
+    struct queue *queue = ticket->queue;
+    if (ticket->holder) *ticket->holder = NULL;
+    queue->writers -= writes(&ticket->claim);
+    loop__list_cut(&ticket->link);
+    loop__object_free(loop, &ticket->object);
 
     if (!loop__list_empty(&queue->waiting)) {
         loop__defer(loop, &queue->advance);
@@ -173,19 +173,19 @@ struct loop__link *loop__file_waiters(const loop_t *loop) {
     return &files_of(loop)->waiters;
 }
 
-static void abandon_one_turn(loop_t *loop, const struct queue *queue) {
+static void abandon_one_ticket(loop_t *loop, const struct queue *queue) {
     if (loop__list_empty(&queue->waiting)) {
         const struct loop__link *started =
             loop__list_empty(&queue->running) ? &queue->sending : &queue->running;
-        loop__turn_end(loop, turn_at(started->next));
+        loop__ticket_end(loop, ticket_at(started->next));
         return;
     }
-    struct loop__turn *turn = turn_at(queue->waiting.next);
-    if (turn->job) {
-        loop__job_cancel_held(loop, turn->job);
+    struct loop__ticket *ticket = ticket_at(queue->waiting.next);
+    if (ticket->job) {
+        loop__job_cancel_held(loop, ticket->job);
     } else {
-        open_gate(loop, turn, -ECANCELED);
-        loop__turn_end(loop, turn);
+        open_gate(loop, ticket, -ECANCELED);
+        loop__ticket_end(loop, ticket);
     }
 }
 
@@ -193,7 +193,7 @@ static void abandon_one_turn(loop_t *loop, const struct queue *queue) {
 static void after_fork(loop_t *loop, struct loop__layer *layer) {
     const struct files *files = (struct files *)layer;
     while (!loop__list_empty(&files->queues)) {
-        abandon_one_turn(loop, LOOP__CONTAINER_OF(files->queues.next, struct queue, link));
+        abandon_one_ticket(loop, LOOP__CONTAINER_OF(files->queues.next, struct queue, link));
     }
     while (!loop__list_empty(&files->waiters))
         loop__interrupt(loop, loop__waiter_first(&files->waiters));
@@ -205,12 +205,12 @@ static void destroy(loop_t *loop, struct loop__layer *layer) {
     loop__table_free(&files->by_key, loop__allocator_of(loop));
 }
 
-static unsigned count_writers(struct loop__link *turns, bool are_waiting) {
+static unsigned count_writers(struct loop__link *tickets, bool are_waiting) {
     unsigned writers = 0;
-    for (struct loop__link *link = turns->next; link != turns; link = link->next) {
-        const struct loop__turn *turn = turn_at(link);
-        LOOP__ASSERT(turn->is_waiting == are_waiting && *turn->holder == turn);
-        writers += writes(&turn->claim);
+    for (struct loop__link *link = tickets->next; link != tickets; link = link->next) {
+        const struct loop__ticket *ticket = ticket_at(link);
+        LOOP__ASSERT(ticket->is_waiting == are_waiting && *ticket->holder == ticket);
+        writers += writes(&ticket->claim);
     }
     return writers;
 }
@@ -259,62 +259,62 @@ static struct queue *new_queue(loop_t *loop, uint64_t key) {
     return queue;
 }
 
-/* Returns a turn at the end of the queue, or NULL. */
-static struct loop__turn *new_turn(loop_t *loop, const struct loop__file_claim *claim) {
-    struct loop__turn *turn = loop__object_new(loop, sizeof *turn);
-    if (!turn) return NULL;
-    turn->queue = find_queue(loop, claim->key);
-    if (!turn->queue) turn->queue = new_queue(loop, claim->key);
-    if (!turn->queue) {
-        loop__object_free(loop, &turn->object);
+/* Returns a ticket at the end of the queue, or NULL. */
+static struct loop__ticket *new_ticket(loop_t *loop, const struct loop__file_claim *claim) {
+    struct loop__ticket *ticket = loop__object_new(loop, sizeof *ticket);
+    if (!ticket) return NULL;
+    ticket->queue = find_queue(loop, claim->key);
+    if (!ticket->queue) ticket->queue = new_queue(loop, claim->key);
+    if (!ticket->queue) {
+        loop__object_free(loop, &ticket->object);
         return NULL;
     }
-    turn->holder = NULL;
-    turn->job = NULL;
-    turn->claim = *claim;
-    turn->is_waiting = true;
-    turn->queue->writers += writes(claim);
-    loop__list_append(&turn->queue->waiting, &turn->link);
-    return turn;
+    ticket->holder = NULL;
+    ticket->job = NULL;
+    ticket->claim = *claim;
+    ticket->is_waiting = true;
+    ticket->queue->writers += writes(claim);
+    loop__list_append(&ticket->queue->waiting, &ticket->link);
+    return ticket;
 }
 
 /* ---- Jobs ---- */
 
-static void end_turns(loop_t *loop, struct loop__turn **turns) {
-    for (int i = 0; i < LOOP__MOST_CLAIMS; i++) loop__turn_end(loop, turns[i]);
+static void end_tickets(loop_t *loop, struct loop__ticket **tickets) {
+    for (int i = 0; i < LOOP__MOST_CLAIMS; i++) loop__ticket_end(loop, tickets[i]);
 }
 
 /* A job joins all of its queues at once, so the oldest job never waits for a younger one. */
 int loop__order_job_new(loop_t *loop, const struct loop__job_type *type, size_t size,
                         const struct loop__file_claim claims[LOOP__MOST_CLAIMS],
                         struct loop__job **job) {
-    struct loop__turn *turns[LOOP__MOST_CLAIMS] = {0};
+    struct loop__ticket *tickets[LOOP__MOST_CLAIMS] = {0};
     int result = loop__admit(loop, true);
     for (int i = 0; i < LOOP__MOST_CLAIMS && result >= 0; i++) {
         if (claims[i].access == LOOP__UNORDERED) continue;
-        turns[i] = new_turn(loop, &claims[i]);
-        if (!turns[i]) result = -ENOMEM;
+        tickets[i] = new_ticket(loop, &claims[i]);
+        if (!tickets[i]) result = -ENOMEM;
     }
     if (result >= 0) result = loop__job_new(loop, type, size, job);
     if (result < 0) {
-        end_turns(loop, turns);
+        end_tickets(loop, tickets);
         return result;
     }
-    struct loop__turn **holders = turns_of((*job)->future);
+    struct loop__ticket **holders = tickets_of((*job)->future);
     for (int i = 0; i < LOOP__MOST_CLAIMS; i++) {
-        holders[i] = turns[i];
-        if (!turns[i]) continue;
-        turns[i]->holder = &holders[i];
-        turns[i]->job = *job;
+        holders[i] = tickets[i];
+        if (!tickets[i]) continue;
+        tickets[i]->holder = &holders[i];
+        tickets[i]->job = *job;
     }
     return 0;
 }
 
 loop_future loop__order_start(loop_t *loop, struct loop__job *job) {
-    struct loop__turn **turns = turns_of(job->future);
+    struct loop__ticket **tickets = tickets_of(job->future);
     bool must_wait = false;
     for (int i = 0; i < LOOP__MOST_CLAIMS; i++) {
-        if (turns[i] && !try_to_start(turns[i])) must_wait = true;
+        if (tickets[i] && !try_to_start(tickets[i])) must_wait = true;
     }
     return must_wait ? loop__job_hold(loop, job) : loop__job_start(loop, job);
 }
@@ -327,22 +327,22 @@ struct loop__future *loop__order_interrupt(loop_t *loop, struct loop__future *fu
 }
 
 void loop__order_leave(loop_t *loop, struct loop__job *job) {
-    end_turns(loop, turns_of(job->future));
+    end_tickets(loop, tickets_of(job->future));
 }
 
 /* ---- Other users of a descriptor ---- */
 
-loop_future loop__order_send(loop_t *loop, int fd, int64_t start, struct loop__turn **holder) {
+loop_future loop__order_send(loop_t *loop, int fd, int64_t start, struct loop__ticket **holder) {
     static const struct loop__operation operation = {.name = "waiting for earlier calls on a file",
                                                      .interrupt = loop__cancel_at_once};
     const struct loop__file_claim claim = {LOOP__READS, loop__key_of_fd(fd), start, INT64_MAX};
-    struct loop__turn *turn = new_turn(loop, &claim);
-    if (!turn) return loop__failed(-ENOMEM);
-    turn->holder = holder;
-    *holder = turn;
-    if (try_to_start(turn)) return (loop_future){0};
-    const int result = loop__future_new(loop, &operation, &turn->gate);
-    return result < 0 ? loop__failed(result) : loop__handle_of(turn->gate);
+    struct loop__ticket *ticket = new_ticket(loop, &claim);
+    if (!ticket) return loop__failed(-ENOMEM);
+    ticket->holder = holder;
+    *holder = ticket;
+    if (try_to_start(ticket)) return (loop_future){0};
+    const int result = loop__future_new(loop, &operation, &ticket->gate);
+    return result < 0 ? loop__failed(result) : loop__handle_of(ticket->gate);
 }
 
 bool loop__order_has_writer(const loop_t *loop, int fd) {

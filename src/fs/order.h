@@ -1,6 +1,6 @@
-/* Keeps the jobs on one file in call order. A job takes a turn in the queue of each descriptor or
- * path that it uses, and starts when all of its turns have started. The turns in a queue start in
- * order, and two run together only if neither can change the other's result. */
+/* Keeps the jobs on one file in call order. A job takes a ticket in the queue of each descriptor or
+ * path that it uses, and starts when all of its tickets have started. The tickets in a queue start
+ * in order, and two run together only if neither can change the other's result. */
 #ifndef LOOP_FS_ORDER_H
 #define LOOP_FS_ORDER_H
 
@@ -22,7 +22,7 @@ struct loop__file_claim {
     int64_t start, end;
 };
 
-/* A job has at most two claims, as a rename does. One that is LOOP__UNORDERED takes no turn. */
+/* A job has at most two claims, as a rename does. One that is LOOP__UNORDERED takes no ticket. */
 enum { LOOP__MOST_CLAIMS = 2 };
 
 static inline uint64_t loop__key_of_fd(int fd) {
@@ -42,15 +42,15 @@ struct loop__future *loop__order_interrupt(loop_t *loop, struct loop__future *fu
 /* The job's `finish` must begin with this. */
 void loop__order_leave(loop_t *loop, struct loop__job *job);
 
-/* Takes a turn for sending a file from `start` on, after earlier writes. Of the later calls, only a
- * close waits for it, since a slow peer can make it last. Returns 0 if it may start now, or an
+/* Takes a ticket for sending a file from `start` on, after earlier writes. Of the later calls, only
+ * a close waits for it, since a slow peer can make it last. Returns 0 if it may start now, or an
  * error, or a future to wait for. In each case the caller must pass *holder, which starts as NULL,
- * to loop__turn_end. */
-struct loop__turn;
-loop_future loop__order_send(loop_t *loop, int fd, int64_t start, struct loop__turn **holder);
+ * to loop__ticket_end. */
+struct loop__ticket;
+loop_future loop__order_send(loop_t *loop, int fd, int64_t start, struct loop__ticket **holder);
 
 /* NULL is fine. */
-void loop__turn_end(loop_t *loop, struct loop__turn *turn);
+void loop__ticket_end(loop_t *loop, struct loop__ticket *ticket);
 
 /* Whether a job that writes to the descriptor is running or waiting. */
 bool loop__order_has_writer(const loop_t *loop, int fd);

@@ -20,7 +20,7 @@ static int read_more(int fd, struct contents *contents) {
     if (contents->size == contents->capacity) {
         const size_t first = contents->expected ? contents->expected : FIRST_GUESS;
         const size_t guess = contents->size ? 2 * contents->size : first;
-        const size_t capacity = (guess < contents->limit ? guess : contents->limit) + 1;
+        const size_t capacity = loop__smaller(guess, contents->limit) + 1;
         /* NOLINTNEXTLINE(clang-analyzer-optin.portability.UnixAPI): the limit is below SIZE_MAX */
         char *grown = realloc(contents->data, capacity);
         if (!grown) return -ENOMEM;

@@ -94,7 +94,7 @@ loop_future loop__submit_on_paths(loop_t *loop, const struct loop__file_call *ca
     if (!first || !second) return loop__failed(-EINVAL);
     struct loop__file_claim claims[LOOP__MOST_CLAIMS] = {claim_on_path(call->source_access, first),
                                                          claim_on_path(call->access, second)};
-    /* With two turns in one queue, the call would wait for itself. */
+    /* With two tickets in one queue, the call would wait for itself. */
     if (claims[0].key == claims[1].key) claims[0].access = LOOP__UNORDERED;
     return submit(loop, call, claims, first, second, &given);
 }

@@ -54,7 +54,7 @@ struct loop__file_call {
     struct loop__job_type job;
     int64_t (*run)(struct loop__file_request *request);
 
-    /* Unless it is unordered, the call takes its turn among those on its descriptor or path. */
+    /* Unless it is unordered, the call keeps its order among those on its descriptor or path. */
     enum loop__file_access access;
     enum loop__file_access source_access; /* the same, for the first of two paths */
     bool has_range;                       /* it touches only `size` bytes at `offset` */

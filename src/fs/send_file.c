@@ -21,7 +21,7 @@ struct send_future {
 struct sending {
     struct loop__future *future;
     loop_future step;
-    struct loop__turn *turn;
+    struct loop__ticket *ticket;
     struct loop__feeder feeder;
     struct loop__stream *stream; /* NULL once the stream has cancelled its feeder */
     int fd;
@@ -98,7 +98,7 @@ static void finish(loop_t *loop, struct sending *sending, int64_t error) {
         loop__stream_changed(loop, stream);
     }
     loop__close_descriptor(&sending->direct);
-    loop__turn_end(loop, sending->turn);
+    loop__ticket_end(loop, sending->ticket);
     loop__settle(loop, sending->future, error < 0 ? error : sending->total);
     loop__memory_free(loop, sending);
 }
@@ -216,11 +216,11 @@ loop_future loop_file_send(loop_t *loop, int fd, loop_id stream, int64_t offset,
     ((struct send_future *)future)->sending = sending;
     found->extra->feeder = &sending->feeder;
     set_reserved(found, true);
-    const loop_future turn = loop__order_send(loop, fd, offset, &sending->turn);
-    if (turn.id == 0) {
+    const loop_future wait = loop__order_send(loop, fd, offset, &sending->ticket);
+    if (wait.id == 0) {
         begin(loop, 0, sending);
     } else {
-        follow(loop, sending, turn, begin);
+        follow(loop, sending, wait, begin);
     }
     return loop__handle_of(future);
 }

@@ -172,9 +172,9 @@ static int visit(struct walk *walk) {
 static int walk_path(struct walk *walk) {
     int result = 0;
     while (result >= 0 && !walk->finished) {
-        const int is_name = result = *walk->rest ? take_component(walk) : 0;
+        result = *walk->rest ? take_component(walk) : 0;
         if (!*walk->rest) walk->reached_name = true;
-        if (is_name > 0 || (is_name == 0 && !*walk->rest)) result = visit(walk);
+        if (result > 0 || (result == 0 && !*walk->rest)) result = visit(walk);
     }
     return loop__is_absence(result) ? 0 : result;
 }

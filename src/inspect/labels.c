@@ -106,7 +106,7 @@ static int set(loop_t *loop, uint64_t key, bool is_function, const char *text) {
 }
 
 int loop_label(loop_t *loop, loop_id id, const char *text) {
-    struct loop__object *object = loop__check(loop) < 0 ? NULL : loop__object_of(loop, id);
+    struct loop__object *object = loop__find_any(loop, id);
     const int result = object ? set(loop, (uint64_t)id, false, text) : loop__find_error(loop, id);
     if (object && result == 0) object->flags |= LOOP__LABELLED;
     return result;

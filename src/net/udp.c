@@ -7,6 +7,8 @@
 
 /* This is real time, because the kernel makes room no sooner when the loop's clock jumps. */
 #define CLOSING_LIMIT (5 * LOOP_SEC)
+
+/* How long a callback is paused after the kernel has refused to watch its socket. */
 #define PAUSE LOOP_SEC
 
 enum { MOST_UNSENT = 1 << 20 };

@@ -27,7 +27,7 @@ static loop_id attempt(loop_t *loop, const struct request *request, const loop_a
     const loop_id first = open_to(loop, request, peer);
     if (first < 0 || !loop__meets_itself(loop_socket_fd(loop, first), peer)) return first;
     const loop_id second = open_to(loop, request, peer);
-    loop_cancel(loop, first);
+    loop__cancel(loop, first);
     return second;
 }
 

@@ -5,11 +5,8 @@
 #include <net/if.h>
 
 static void grow_buffer(int fd, int name, int least) {
-    int size = 0;
-    socklen_t length = sizeof size;
-    if (getsockopt(fd, SOL_SOCKET, name, &size, &length) == 0 && size < least) {
-        loop__set_option(fd, SOL_SOCKET, name, least);
-    }
+    const int size = loop__get_option(fd, SOL_SOCKET, name);
+    if (size >= 0 && size < least) loop__set_option(fd, SOL_SOCKET, name, least);
 }
 
 /* A datagram must fit both buffers, whose defaults may be as small as 9,216 and 41,600 bytes. */

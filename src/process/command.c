@@ -31,7 +31,7 @@ static loop_capture *capture_of(loop_process_io *io, int number) {
 /* ---- Moving bytes: each returns 0 when its pipe is finished, -EAGAIN, or an error ---- */
 
 static size_t bounded(size_t size) {
-    return size < LARGEST_TRANSFER ? size : LARGEST_TRANSFER;
+    return loop__smaller(size, LARGEST_TRANSFER);
 }
 
 /* A wider pipe saves context switches: it makes a large transfer through `cat` 3 times faster. */

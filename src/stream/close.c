@@ -106,7 +106,7 @@ int loop__stream_close(loop_t *loop, struct loop__stream *stream, bool reset) {
 /* ---- Closing any object that can be closed ---- */
 
 static struct loop__object *find_closable(loop_t *loop, loop_id id) {
-    struct loop__object *object = loop__check(loop) < 0 ? NULL : loop__object_of(loop, id);
+    struct loop__object *object = loop__find_any(loop, id);
     return object && loop__kind_of(loop, object)->close ? object : NULL;
 }
 

@@ -3,8 +3,6 @@
 
 #include "stream/stream.h"
 
-#include <string.h>
-
 /* ---- Numbers ---- */
 
 static int grow(loop_t *loop, struct loop__group_table *table) {

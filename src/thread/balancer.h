@@ -35,7 +35,7 @@ struct loop__listener_share {
 /* Makes a share that is attached to nothing. Returns 0 or an error. */
 int loop__listener_share_new(loop_t *loop, struct loop__listener_share **made);
 
-/* Only for a share that was never attached. */
+/* For a share that is not attached, or is attached no longer. */
 void loop__listener_share_free(loop_t *loop, struct loop__listener_share *share);
 
 /* Under the team's mutex. The share then ends with the listener. */
