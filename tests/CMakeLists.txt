@@ -23,13 +23,12 @@ function(loop_add_test name environment)
         ENVIRONMENT "${environment}" SKIP_RETURN_CODE 77 TIMEOUT 240)
 endfunction()
 
-# Sets `result` to the linker options that the test's `wrap:` lines ask for.
+# Sets `result` to the functions that the test's `wrap:` lines name.
 function(loop_read_wraps result source)
     set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${source}")
     file(STRINGS "${source}" lines REGEX "^/\\* wrap: .* \\*/$")
     list(TRANSFORM lines REPLACE "^/\\* wrap:" "")
     string(REGEX MATCHALL "[A-Za-z0-9_]+" symbols "${lines}")
-    list(TRANSFORM symbols PREPEND "LINKER:--wrap=")
     set(${result} ${symbols} PARENT_SCOPE)
 endfunction()
 
@@ -41,10 +40,9 @@ if(loop_time_macro)
     unset(CMAKE_REQUIRED_DEFINITIONS)
 endif()
 
-# Links the target with the options from loop_read_wraps. Its wrapper of such a function is renamed too.
+# Wraps these functions in the target. Its wrapper of a function that glibc renames is renamed too.
 function(loop_link_wraps target wraps)
-    foreach(wrap ${wraps})
-        string(REPLACE "LINKER:--wrap=" "" name "${wrap}")
+    foreach(name ${wraps})
         if(NOT LOOP_HAVE_TIME64_NAMES)
             set(renamed ${name})
         elseif(name MATCHES "^([fl]?stat|fstatat)(64)?$")
@@ -145,7 +143,7 @@ add_executable(budgets EXCLUDE_FROM_ALL
 loop_set_dialect(budgets)
 loop_read_wraps(wraps "${CMAKE_CURRENT_SOURCE_DIR}/budgets/meter.c")
 target_link_libraries(budgets PRIVATE loop::static)
-target_link_options(budgets PRIVATE ${wraps})
+loop_link_wraps(budgets "${wraps}")
 
 if(LOOP_BUILD_EXAMPLES)
     add_dependencies(tests examples)

@@ -18,10 +18,6 @@ static void count_once(loop_t *loop, void *arg) {
     count_ready_once(loop, 0, 0, arg);
 }
 
-static void count_release(void *arg) {
-    count_call(NULL, arg);
-}
-
 /* Every call that succeeded must lead to exactly one callback, and one that failed to none. */
 struct tally {
     int promised, called;

@@ -82,11 +82,6 @@ static void tasks_watchers_and_timers_carry_on_in_every_process(void **state) {
     run_inherited_work(loop);
 }
 
-static void fork_here(loop_t *loop, void *child) {
-    (void)loop;
-    *(pid_t *)child = fork_child();
-}
-
 static void a_callback_may_fork_and_both_processes_finish_the_run(void **state) {
     loop_t *loop = *state;
     pid_t child = -1;

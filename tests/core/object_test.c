@@ -244,10 +244,6 @@ static void a_second_release_replaces_the_first_and_no_successor_inherits_it(voi
     assert_order("second");
 }
 
-static void count_release(void *arg) {
-    ++*(int *)arg;
-}
-
 static void each_of_many_objects_is_released_once_however_it_ends(void **state) {
     loop_t *loop = *state;
     enum { MANY = 3000 };

@@ -275,9 +275,7 @@ static void a_sleeping_coroutine_moves_with_its_loop_to_another_thread(void **st
 }
 
 static void a_sleeping_coroutine_goes_on_in_a_forked_child_too(void **state) {
-#if defined(__SANITIZE_THREAD__) || LOOP__HAS_FEATURE(thread_sanitizer)
-    skip(); /* it counts a coroutine as a thread, and sees no order after such a fork */
-#endif
+    need_coroutines_after_fork();
     struct outcome outcome;
     observe(*state, loop_spawn(*state, sleep_seconds, as_arg(1)), &outcome);
     run_ready(*state);

@@ -4,7 +4,7 @@
 /* wrap: pthread_create pthread_join pthread_detach pthread_mutex_init pthread_cond_init */
 /* wrap: close fcntl fcntl64 read write writev pipe pipe2 open open64 openat openat64 */
 /* wrap: pread pread64 pwrite pwrite64 stat stat64 lstat lstat64 fstat fstat64 fstatat fstatat64 */
-/* wrap: ftruncate ftruncate64 fsync faccessat chmod fchmod fchown mkdir rename renameat unlink */
+/* wrap: ftruncate ftruncate64 fsync chmod fchmod fchown mkdir rename renameat unlink */
 /* wrap: unlinkat readlinkat getcwd realpath fdopendir readdir readdir64 */
 /* wrap: chown futimens utimensat linkat symlink rmdir mkostemp mkostemp64 mkdtemp fdatasync */
 /* wrap: listxattr copy_file_range setgroups */
@@ -19,6 +19,7 @@
 /* wrap: inotify_init1 inotify_add_watch sendfile sendfile64 splice */
 #include "support/faults/sweeper.h"
 #include "support/framing.h"
+#include "support/jobs.h"
 
 #include <loop/inspect.h>
 #include <loop/path_watch.h>
@@ -145,14 +146,10 @@ static int64_t coroutines_and_channels(loop_t *loop, void *arg) {
     return 0;
 }
 
-static int64_t give_seven(void *arg) {
-    return 7;
-}
-
 static int64_t jobs(loop_t *loop, void *arg) {
     loop_future futures[3];
     int64_t results[3] = {0};
-    for (size_t i = 0; i < 3; i++) futures[i] = loop_job(loop, give_seven, NULL);
+    for (size_t i = 0; i < 3; i++) futures[i] = loop_job(loop, give_arg, as_arg(7));
     ok(loop_set_pool_size(loop, LOOP_LANE_JOBS, 8));
     AWAIT(loop_all(loop, futures, 3, results));
     expect(results[0] == 7 && results[1] == 7 && results[2] == 7);

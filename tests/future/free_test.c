@@ -1,5 +1,4 @@
 /* loop_free ends every operation and runs every consumer, in any state and in a forked child. */
-#include "coroutine/stack_checkers.h"
 #include "support/futures.h"
 
 #include <signal.h>
@@ -278,16 +277,8 @@ static void a_step_that_waits_for_its_own_chain_still_runs(void **state) {
 
 /* ---- Fork ---- */
 
-/* ThreadSanitizer takes a coroutine for a thread. In the child of a process with threads it stops
- * following switches, and sees races between the stacks. */
-static void skip_under_thread_sanitizer(void) {
-#if defined(__SANITIZE_THREAD__) || LOOP__HAS_FEATURE(thread_sanitizer)
-    skip();
-#endif
-}
-
 static void parent_and_child_each_finish_or_free_what_was_pending(void **state) {
-    skip_under_thread_sanitizer();
+    need_coroutines_after_fork();
     loop_t *loop = *state;
     struct outcome coroutine, readable;
     struct pair pipe = open_pipe();
@@ -329,7 +320,7 @@ static int64_t fork_and_sleep(loop_t *loop, void *child) {
 }
 
 static void a_coroutine_that_forks_goes_on_in_both_processes(void **state) {
-    skip_under_thread_sanitizer();
+    need_coroutines_after_fork();
     pid_t child = -1;
     assert_settles_at(*state, loop_spawn(*state, fork_and_sleep, &child), 0, LOOP_SEC);
     free_test_loop(state);

@@ -1,5 +1,6 @@
 /* Each feature at its usual size and at ten and a hundred times that, in unkind shapes. This judges
  * memory, and `instructions` runs it under callgrind to judge work. */
+#include "support/jobs.h"
 #include "support/metered_loop.h"
 
 #include <loop/inspect.h>
@@ -166,12 +167,8 @@ static void waiters_for_a_lock_interrupted_in_reverse(loop_t *loop, int size) {
     for (int i = size - 1; i >= 0; i--) done += loop_interrupt(loop, futures[i]) == 0;
 }
 
-static int64_t trivial_job(void *arg) {
-    return 0;
-}
-
 static void jobs_interrupted_in_reverse(loop_t *loop, int size) {
-    for (int i = 0; i < size; i++) futures[i] = loop_job(loop, trivial_job, NULL);
+    for (int i = 0; i < size; i++) futures[i] = loop_job(loop, give_arg, NULL);
     for (int i = size - 1; i >= 0; i--) done += loop_interrupt(loop, futures[i]) == 0;
 }
 

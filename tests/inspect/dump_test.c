@@ -111,17 +111,13 @@ static void queues_posts_and_senders_are_counted(void **state) {
     assert_contains(dump_of(loop, 0), "Nothing");
 }
 
-static int64_t await_arg(loop_t *loop, void *future) {
-    return loop_await(loop, *(loop_future *)future);
-}
-
 static void ignore_result(loop_t *loop, int64_t result, void *arg) {}
 
 static void a_deadlock_shows_who_waits_for_what(void **state) {
     loop_t *loop = *state;
     loop_future reply = loop_promise(loop, NULL, NULL);
-    loop_future inner = loop_spawn(loop, await_arg, &reply);
-    const loop_future outer = loop_spawn(loop, await_arg, &inner);
+    loop_future inner = loop_spawn(loop, await_target, &reply);
+    const loop_future outer = loop_spawn(loop, await_target, &inner);
     assert_ok(loop_label(loop, reply.id, "reply"));
     assert_ok(loop_label(loop, inner.id, "inner"));
     assert_ok(loop_label(loop, outer.id, "outer"));

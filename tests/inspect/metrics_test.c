@@ -1,4 +1,5 @@
 /* Metrics, and the queue counters that traces share with them. */
+#include "support/futures.h"
 #include "support/support.h"
 
 #include <loop/coroutine.h>
@@ -229,16 +230,11 @@ static void misuse_is_an_error(void **state) {
     assert_int_equal(loop_metrics_stop(NULL), -EINVAL);
 }
 
-static int64_t return_at_once(loop_t *loop, void *arg) {
-    return 0;
-}
-
 /* After a burst of coroutines, the library sets such a timer to free their stacks. */
 static void a_timer_on_the_real_clock_is_not_late_in_virtual_time(void **state) {
     loop_t *loop = *state;
     assert_ok(loop_metrics_start(loop));
-    for (int i = 0; i < 100; i++)
-        assert_ok(loop_detach(loop, loop_spawn(loop, return_at_once, NULL)));
+    for (int i = 0; i < 100; i++) assert_ok(loop_detach(loop, loop_spawn(loop, return_arg, NULL)));
     loop_sender *sender = loop_sender_new(loop, true);
     while (metrics_of(loop).callbacks.timers == 0) assert_ok(loop_run_once(loop, LOOP_FOREVER));
     loop_sender_free(sender);

@@ -41,10 +41,6 @@ static int64_t raise_the_signal(loop_t *loop, void *arg) {
     return raise(SIGSEGV);
 }
 
-static int64_t do_nothing_at_all(loop_t *loop, void *arg) {
-    return 0;
-}
-
 struct crash {
     loop_coroutine_fn *fn;
     void (*handler)(int signo);
@@ -77,7 +73,7 @@ static void crash_in_child(void *arg) {
         assert_ok(loop_terminal_set_mode(loop, loop_stream_adopt(loop, crash->terminal),
                                          LOOP_TERMINAL_RAW));
     }
-    assert_settles_with(loop, loop_spawn(loop, do_nothing_at_all, NULL), 0);
+    assert_settles_with(loop, loop_spawn(loop, return_arg, NULL), 0);
     assert_ok(loop_label(loop, loop_spawn(loop, crash->fn, page).id, "parser"));
     if (crash->on_another_thread) {
         pthread_t thread;
@@ -151,7 +147,7 @@ static void the_handler_and_the_signal_stack_are_put_back(void **state) {
     loop_t *other = loop_new(NULL);
     assert_ok(loop_stall_start(*state, &quiet));
     assert_ok(loop_stall_start(other, &quiet));
-    assert_settles_with(*state, loop_spawn(*state, do_nothing_at_all, NULL), 0);
+    assert_settles_with(*state, loop_spawn(*state, return_arg, NULL), 0);
     assert_ok(sigaltstack(NULL, &later));
     assert_int_equal(later.ss_flags, earlier.ss_flags);
 
@@ -199,7 +195,7 @@ static void install_later(void *loop) {
     assert_ok(sigaltstack(&stack, NULL));
     assert_ok(loop_stall_start(loop, &quiet));
     assert_ok(sigaction(SIGSEGV, &(struct sigaction){.sa_handler = note_plainly}, NULL));
-    assert_settles_with(loop, loop_spawn(loop, do_nothing_at_all, NULL), 0);
+    assert_settles_with(loop, loop_spawn(loop, return_arg, NULL), 0);
     assert_ok(loop_stall_stop(loop));
     assert_true(handler_now() == note_plainly);
     assert_ok(sigaltstack(NULL, &stack));

@@ -1,4 +1,5 @@
 /* Recording and writing a trace. json_test.py reads the JSON more closely. */
+#include "support/futures.h"
 #include "support/inspect_output.h"
 
 #include <loop/coroutine.h>
@@ -125,17 +126,13 @@ static void a_stopped_trace_does_not_change_as_the_loop_goes_on(void **state) {
     assert_string_equal(json_of(loop), before);
 }
 
-static int64_t return_at_once(loop_t *loop, void *arg) {
-    return 0;
-}
-
 static void entries_that_are_still_queued_are_named_in_order(void **state) {
     loop_t *loop = *state;
     start(loop, 1000);
     loop_sender *sender = loop_sender_new(loop, false);
     assert_ok(LOOP_LABEL_FUNCTION(loop, stop_loop));
     assert_ok(loop_task(loop, stop_loop, NULL));
-    assert_ok(loop_detach(loop, loop_spawn(loop, return_at_once, NULL)));
+    assert_ok(loop_detach(loop, loop_spawn(loop, return_arg, NULL)));
     for (int i = 0; i < 600; i++) assert_ok(loop_task(loop, do_nothing, NULL));
     assert_ok(loop_task(loop, stop_loop, NULL));
     for (int i = 0; i < 2; i++) assert_ok(loop_post(sender, do_nothing, NULL));

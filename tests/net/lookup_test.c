@@ -1,5 +1,6 @@
 /* Name look-ups, against a mock resolver. */
 /* wrap: getaddrinfo freeaddrinfo getnameinfo */
+#include "support/jobs.h"
 #include "support/resolver.h"
 
 #include <loop/pool.h>
@@ -140,10 +141,6 @@ static void freeing_the_loop_abandons_a_slow_look_up(void **state) {
     assert_int_equal(resolver.lists, 0);
 }
 
-static int64_t give_seven(void *arg) {
-    return 7;
-}
-
 static void blocked_look_ups_hold_up_no_other_work(void **state) {
     enum { LOOK_UPS = 10, THREADS = 4 };
     loop_t *loop = *state;
@@ -154,7 +151,7 @@ static void blocked_look_ups_hold_up_no_other_work(void **state) {
     for (int i = 0; i < LOOK_UPS; i++) futures[i] = loop_lookup(loop, "a.test", &found[i], 1);
     for (int i = 0; i < THREADS; i++) await_resolver();
 
-    assert_int_equal(wait_for(loop, loop_job(loop, give_seven, NULL)), 7);
+    assert_int_equal(wait_for(loop, loop_job(loop, give_arg, as_arg(7))), 7);
     assert_int_equal(resolver.calls, THREADS);
     for (int i = 0; i < LOOK_UPS; i++) put_byte(resolver.gate.writer);
     assert_settles_with(loop, loop_all(loop, futures, LOOK_UPS, NULL), 0);

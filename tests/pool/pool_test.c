@@ -1,5 +1,6 @@
 /* The pool: results, order, size, interrupts, the end of the loop, and fork. */
 #include "support/jobs.h"
+#include "support/processes.h"
 
 #include <pthread.h>
 #include <signal.h>
@@ -315,7 +316,7 @@ static void a_child_cancels_its_parents_jobs_and_runs_its_own(void **state) {
     wait_until(&gate.entered, 1);
 
     /* qemu-user cannot start one in the child of a process that has several. */
-    const bool can_start_threads = !number_from_environment("LOOP_TEST_SLOW", 0);
+    const bool can_start_threads = !may_be_emulated();
 
     /* Whichever of these comes first in the child has to notice the fork. */
     for (int first_call = 0; first_call < 4; first_call++) {
@@ -342,10 +343,6 @@ static void a_child_cancels_its_parents_jobs_and_runs_its_own(void **state) {
     assert_outcome(waiting, 3);
 }
 
-static void fork_now(loop_t *loop, void *child) {
-    *(pid_t *)child = fork_child();
-}
-
 static void a_fork_just_before_results_are_delivered_cancels_them(void **state) {
     struct gate gate = {0};
     struct outcome returned;
@@ -355,7 +352,7 @@ static void a_fork_just_before_results_are_delivered_cancels_them(void **state) 
     start_at_gate(*state, &gate, 1);
     wait_until(&gate.entered, 1);
     gate.open = true;
-    assert_ok(loop_task(*state, fork_now, &child));
+    assert_ok(loop_task(*state, fork_here, &child));
     run_to_end(*state);
     assert_outcome(returned, child == 0 ? -ECANCELED : 1);
     free_test_loop(state);

@@ -176,16 +176,12 @@ static void a_forked_process_leaves_the_children_and_their_output_to_its_parent(
     assert_string_equal(text, "a\n");
 }
 
-static void fork_in_task(loop_t *loop, void *forked) {
-    *(pid_t *)forked = fork_child();
-}
-
 static void an_exit_that_was_due_at_a_fork_is_the_parents(void **state) {
     const struct shell shell = start_reader(*state);
     assert_ok(loop_close(*state, shell.input));
     await_zombie(shell.pid);
     pid_t forked = -1;
-    assert_ok(loop_task(*state, fork_in_task, &forked));
+    assert_ok(loop_task(*state, fork_here, &forked));
     const int64_t status = status_of(*state, shell.process);
     assert_int_equal(status, forked ? 7 : -ECANCELED);
     if (forked == 0) exit_child();

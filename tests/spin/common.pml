@@ -31,7 +31,7 @@ inline restore_sleep(loop) {
 #endif
 }
 
-/* loop__fall_asleep */
+/* loop__prepare_to_sleep, which returns the opposite of `woken`. */
 inline fall_asleep(loop, woken) {
 #ifdef BREAK_TEST_WAKEUP_THEN_SLEEP
     woken = (loop.wakeup & WOKEN) != 0;
@@ -41,7 +41,7 @@ inline fall_asleep(loop, woken) {
 #endif
 }
 
-/* loop__wake_up */
+/* loop__take_wakeup */
 inline wake_up(loop, woken) {
     if
     :: atomic { loop.wakeup == 0 -> woken = false }

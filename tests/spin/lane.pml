@@ -19,8 +19,8 @@ mtype stage[JOBS];
 #define any_job(where) (stage[0] == where || stage[1] == where)
 
 /* struct loop__lane */
-bool mutex, needs_spinning_worker, announced, paused, closed, completions, lane_freed;
-byte limit = 1, running, spinning_workers, abandoned, references = 1, idle = NONE;
+bool mutex, needs_spinner, notified, paused, closed, completions, lane_freed;
+byte limit = 1, running, spinning, abandoned, references = 1, idle = NONE;
 
 /* struct worker */
 typedef Worker {
@@ -55,8 +55,8 @@ inline rouse() {
            chosen = idle;
            idle = workers[chosen].next_idle;
            workers[chosen].is_idle = false;
-           spinning_workers++;
-           needs_spinning_worker = false;
+           spinning++;
+           needs_spinner = false;
            needed = false
         :: else -> chosen = NONE
         fi
@@ -66,11 +66,11 @@ inline rouse() {
 inline appoint_spinning_worker() {
 #ifdef BREAK_READ_INBOX_BEFORE_FLAG
     needed = can_start;
-    needs_spinning_worker = spinning_workers == 0 && idle != NONE && has_room;
-    needed = needed && needs_spinning_worker;
+    needs_spinner = spinning == 0 && idle != NONE && has_room;
+    needed = needed && needs_spinner;
 #else
-    needs_spinning_worker = spinning_workers == 0 && idle != NONE && has_room;
-    needed = needs_spinning_worker && can_start;
+    needs_spinner = spinning == 0 && idle != NONE && has_room;
+    needed = needs_spinner && can_start;
 #endif
     rouse()
 }
@@ -101,7 +101,7 @@ inline run_next() {
         stage[job] = RUNNING;
         workers[me].has_job = true;
         running++;
-        spinning_workers--
+        spinning--
     };
 #ifdef BREAK_WAKE_NO_SUCCESSOR
     unlock(mutex);
@@ -117,10 +117,10 @@ inline run_next() {
         lock_lane();
         workers[me].has_job = false;
         running--;
-        spinning_workers++;
+        spinning++;
         if
         :: stage[job] == ABANDONED -> stage[job] = OVER; abandoned--
-        :: else -> stage[job] = RETURNED; must_announce = !announced; announced = true
+        :: else -> stage[job] = RETURNED; must_announce = !notified; notified = true
         fi;
         job = 0
     };
@@ -135,7 +135,7 @@ inline run_next() {
 
 inline rest() {
     if
-    :: spinning_workers == 1 -> /* it spins */
+    :: spinning == 1 -> /* it spins */
        unlock_with_spinning_worker();
        lock_lane();
        if
@@ -145,7 +145,7 @@ inline rest() {
     :: true
     fi;
     atomic {
-        spinning_workers--;
+        spinning--;
         workers[me].is_idle = true; workers[me].next_idle = idle; idle = me
     };
     appoint_spinning_worker();
@@ -160,7 +160,7 @@ inline rest() {
 proctype thread(byte me) {
     byte job, chosen, i;
     bool needed, must_announce;
-    atomic { lock_lane(); spinning_workers++ };
+    atomic { lock_lane(); spinning++ };
 serve:
     do
     :: closed -> break
@@ -193,11 +193,11 @@ inline add_workers(most, jobs) {
 inline add() {
     add_workers(limit, out + 1);
 #ifdef BREAK_READ_FLAG_BEFORE_ADDING
-    needed = needs_spinning_worker;
+    needed = needs_spinner;
     atomic { stage[added] = INBOX; added++; out++ };
 #else
     atomic { stage[added] = INBOX; added++; out++ };
-    needed = needs_spinning_worker;
+    needed = needs_spinner;
 #endif
     if
     :: needed -> lock_lane(); unlock_with_spinning_worker()
@@ -231,7 +231,7 @@ inline collect() {
         };
         i = 0;
 #ifndef BREAK_STAY_ANNOUNCED
-        announced = false;
+        notified = false;
 #endif
         unlock(mutex)
     }

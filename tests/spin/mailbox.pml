@@ -1,4 +1,4 @@
-/* Posting, sleeping, waking and freeing: src/core/mailbox.c, wait.c, host.c and loop_free.
+/* Posting, sleeping, waking and freeing: src/core/mailbox.c, wait.h, wait.c, host.c and loop_free.
  *
  * Two threads with keep_alive senders post, may wait for their posts to run, and free the senders.
  * The loop runs by itself or under a host, with no timer, and may be stopped and freed after any
@@ -18,8 +18,8 @@ Loop the_loop;
 bool wake_has_failed, was_disturbed;
 
 /* struct loop__mailbox */
-bool mutex, attached = true, closed, mailbox_rung, has_mail, mailbox_freed;
-byte keepers = SENDERS, references = SENDERS + 1;
+bool mutex, attached = true, closed, mailbox_woken, has_mail, mailbox_freed;
+byte live_senders = SENDERS, references = SENDERS + 1;
 byte mail[SENDERS];
 
 byte unfinished[SENDERS]; /* accepted, and neither run nor dropped */
@@ -36,8 +36,8 @@ inline unlock_and_leave() {
 
 inline ring_once(may_fail) {
     if
-    :: mailbox_rung
-    :: else -> send_wakeup(the_loop, may_fail, failed); mailbox_rung = !failed
+    :: mailbox_woken
+    :: else -> send_wakeup(the_loop, may_fail, failed); mailbox_woken = !failed
     fi
 }
 
@@ -57,15 +57,15 @@ inline post() {
 
 inline sender_free() {
     lock_mailbox();
-    keepers--;
+    live_senders--;
 #if defined(BREAK_WAKEUP_AFTER_UNLOCK)
     if
-    :: keepers == 0 && attached -> unlock(mutex); ring_once(false); lock_mailbox()
+    :: live_senders == 0 && attached -> unlock(mutex); ring_once(false); lock_mailbox()
     :: else
     fi;
 #elif !defined(BREAK_LAST_KEEPER_LEAVES_QUIETLY)
     if
-    :: keepers == 0 && attached -> ring_once(false)
+    :: live_senders == 0 && attached -> ring_once(false)
     :: else
     fi;
 #endif
@@ -95,7 +95,7 @@ inline collect() {
         for (i : 0 .. SENDERS - 1) { tasks[i] = tasks[i] + mail[i]; mail[i] = 0 };
         has_mail = false;
 #ifndef BREAK_STAY_WOKEN
-        mailbox_rung = false
+        mailbox_woken = false
 #endif
     };
     unlock(mutex)
@@ -116,9 +116,9 @@ inline finish_tasks() {
 inline look_for_work() {
 #ifdef BREAK_READ_MAIL_BEFORE_KEEPERS
     work = has_mail;
-    work = work || (keepers > 0 && !closing)
+    work = work || (live_senders > 0 && !closing)
 #else
-    work = keepers > 0 && !closing;
+    work = live_senders > 0 && !closing;
     work = work || has_mail
 #endif
 }
@@ -131,7 +131,7 @@ inline sleep() {
     fi
 }
 
-/* poll_once, and then the tasks. */
+/* loop__wait_once, and then the tasks. */
 inline take_turn(may_sleep) {
     if
     :: may_sleep -> fall_asleep(the_loop, woken); sleep()
@@ -148,7 +148,7 @@ inline take_turn(may_sleep) {
     fi
 }
 
-/* loop__host_rest */
+/* loop__host_prepare */
 inline rest_for_host() {
     fall_asleep(the_loop, woken);
 #ifndef BREAK_HOST_IGNORES_WAKEUP

@@ -204,7 +204,7 @@ static void any_allocation_may_fail(void **state) {
         sweep_allocation_failures((loop_options){.virtual_time = true}, run_relay, as_arg(variant));
 }
 
-/* Each run must succeed or give the error, and at least one must give it. */
+/* Each run must succeed or end with `expected`, and at least three must end with it. */
 static void sweep_calls(int calls, int error, enum failure_span span, int expected) {
     const struct holdings before = current_holdings();
     int matches = 0;

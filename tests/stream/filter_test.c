@@ -234,10 +234,6 @@ static void the_loser_of_a_race_has_taken_nothing(void **state) {
 
 /* ---- Both ---- */
 
-static void count_release(void *count) {
-    ++*(int *)count;
-}
-
 static void references_are_encoded_and_peeking_sees_decoded_bytes(void **state) {
     enum { SIZE = 600 * KB };
     loop_id ends[2];

@@ -171,7 +171,7 @@ static void input_that_arrives_during_a_stall_beats_the_idle_timeout(void **stat
     assert_ok(loop_read_start(*state, link.stream, sink_data, &sink));
     set_limits(*state, link.stream, .idle_timeout = LOOP_US);
     assert_int_equal(write(link.peer, pattern(0), 1), 1);
-    for (const loop_ns end = monotonic_time() + LOOP_MS; monotonic_time() < end;) continue;
+    stall(LOOP_MS);
     assert_int_equal(loop_run_once(*state, 0), 1);
     assert_int_equal(sink.size, 1);
     assert_ok(loop_write(*state, link.stream, "", 0));

@@ -22,10 +22,6 @@ static int lend(loop_t *loop, loop_id stream, struct loan *loan, size_t offset, 
     return loop_write_ref(loop, stream, loan->copy, size, release, loan);
 }
 
-static void count_release(void *count) {
-    ++*(int *)count;
-}
-
 static void references_keep_their_place_among_copies(void **state) {
     static const size_t sizes[] = {1, MB, 0, 1023, KB, 7, 5000, 9000, 300 * KB, 2};
     loop_t *loop = *state;

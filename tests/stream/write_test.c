@@ -185,10 +185,6 @@ static void reading_goes_on_after_a_shutdown(void **state) {
     expect_read(*state, link.stream, "answer");
 }
 
-static void count_release(void *count) {
-    ++*(int *)count;
-}
-
 static void a_write_that_finds_no_memory_fails_the_stream_and_leaves_no_hole(void **state) {
     loop_t *loop = *state;
     enum { JOINED, GATHERED, SMALL_REFERENCE, LARGE_REFERENCE, WAYS };

@@ -25,6 +25,11 @@ pid_t fork_child(void) {
     return 0;
 }
 
+void fork_here(loop_t *loop, void *child) {
+    (void)loop;
+    *(pid_t *)child = fork_child();
+}
+
 /* A coverage build has this call, without which what ran in a child would not be counted. */
 #ifdef __ELF__
 __attribute__((weak)) void write_coverage(void) __asm__("__gcov_exit");

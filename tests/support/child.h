@@ -2,11 +2,16 @@
 #ifndef TEST_CHILD_H
 #define TEST_CHILD_H
 
+#include <loop.h>
+
 #include <stdbool.h>
 #include <sys/types.h>
 
 /* Like fork, but a failed assertion aborts the child, and one that hangs is ended by SIGALRM. */
 pid_t fork_child(void);
+
+/* A callback that calls fork_child, and stores the result in the pid_t that it is given. */
+loop_fn fork_here;
 
 /* Whether this is a coverage build, which sets LOOP_TEST_SLOW but is not emulated. */
 bool counts_coverage(void);

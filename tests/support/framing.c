@@ -95,7 +95,7 @@ static bool is_within_frame(void *state) {
     return framing->header_size > 0 || framing->left > 0;
 }
 
-static void count_release(void *state) {
+static void release(void *state) {
     ((struct framing *)state)->releases++;
 }
 
@@ -105,4 +105,4 @@ const loop_filter framing_filter = {.name = "framing",
                                     .write = write_frame,
                                     .end = end_frames,
                                     .holds_input = is_within_frame,
-                                    .release = count_release};
+                                    .release = release};

@@ -93,15 +93,15 @@ loop_future replace_success(loop_t *loop, int64_t result, void *replacement);
 /* Settles with the result after the delay, unless it is interrupted. */
 loop_future after(loop_t *loop, loop_ns delay, int result);
 
+/* The same, but an interrupt only notes "interrupted". Eight may be pending at once. */
+loop_future stubborn(loop_t *loop, loop_ns delay, int result);
+
 struct settlement {
     loop_future promise;
     int64_t result;
 };
 
 void settle_now(loop_t *loop, void *arg);
-
-/* The same, but an interrupt only notes "interrupted". Eight may be pending at once. */
-loop_future stubborn(loop_t *loop, loop_ns delay, int result);
 
 loop_future interrupted(loop_t *loop, loop_future future);
 

@@ -57,6 +57,10 @@ void count_call(loop_t *loop, void *arg) {
     ++*(int *)arg;
 }
 
+void count_release(void *count) {
+    count_call(NULL, count);
+}
+
 void cancel_target(loop_t *loop, void *arg) {
     assert_ok(loop_cancel(loop, *(const loop_id *)arg));
 }

@@ -19,8 +19,9 @@ loop_fd_fn note_ready_once; /* cancels its watcher */
 loop_signal_fn note_signal;
 void note_release(void *word);
 
-/* Adds one to the int that its argument points to. */
+/* Both add one to the int that their argument points to. */
 loop_fn count_call;
+void count_release(void *count);
 
 /* Cancels the id that its argument points to. */
 loop_fn cancel_target;

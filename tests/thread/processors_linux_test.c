@@ -1,6 +1,7 @@
 /* The number of processors obeys the affinity mask and the CPU quota, over simulated cgroups. */
 /* wrap: fopen fopen64 sched_getaffinity */
 #include "support/futures.h"
+#include "support/jobs.h"
 
 #include <loop/pool.h>
 #include <loop/thread.h>
@@ -73,19 +74,13 @@ static void version_1_is_found_where_a_container_sees_it(void **state) {
 
 static atomic_int running;
 
-static int64_t run_until_interrupted(void *arg) {
-    running++;
-    while (!loop_job_interrupted()) stall(LOOP_MS);
-    return 0;
-}
-
 static void the_pool_has_as_many_threads(void **state) {
     loop_t *loop = *state;
     FILES("0::/\n", "/sys/fs/cgroup/cpu.max", "600000 100000\n");
     for (int i = 0; i < ALLOWED; i++) {
-        assert_ok(loop_detach(loop, loop_job(loop, run_until_interrupted, NULL)));
+        assert_ok(loop_detach(loop, loop_job(loop, run_until_interrupted, &running)));
     }
-    while (running < 6) stall(LOOP_MS);
+    wait_until(&running, 6);
     stall(20 * LOOP_MS);
     assert_int_equal(running, 6);
 }

@@ -283,7 +283,6 @@ SHIM(LARGE(fstat), (int fd, struct stat *status), (fd, status), ENOMEM)
 SHIM(LARGE(fstatat), (int at, const char *path, struct stat *status, int flags),
      (at, path, status, flags), ENOMEM)
 SHIM(LARGE(ftruncate), (int fd, off_t size), (fd, size), EIO, PASSING | EINTR)
-SHIM(faccessat, (int at, const char *path, int how, int flags), (at, path, how, flags), ENOMEM)
 SHIM(chmod, (const char *path, mode_t mode), (path, mode), ENOMEM)
 SHIM(fchmod, (int fd, mode_t mode), (fd, mode), EIO)
 SHIM(fchown, (int fd, uid_t user, gid_t group), (fd, user, group), HARMLESS | EPERM)
