@@ -74,9 +74,13 @@ static void a_burst_of_posts_costs_one_write_at_most(void **state) {
     loop_t *loop = *state;
     loop_sender *sender = loop_sender_new(loop, true);
     assert_int_equal(loop_run_once(loop, LOOP_US), 1);
+
+    /* A post writes only to a loop that is asleep, as one that a host waits for is. */
+    const bool hosted = !backend_is("poll");
+    if (hosted) assert_ok(loop_fd(loop));
     writes = 0;
     for (int i = 0; i < 1000; i++) assert_ok(loop_post(sender, do_nothing, NULL));
-    assert_at_most(writes, 1);
+    assert_int_equal(writes, hosted);
     loop_sender_free(sender);
 }
 

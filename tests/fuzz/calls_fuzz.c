@@ -208,7 +208,10 @@ static void combine(loop_t *loop) {
 static void future_step(loop_t *loop) {
     const unsigned choice = below(15);
     if (choice == 0) keep(FUTURE, loop_promise(loop, below(2) ? on_call : NULL, NULL).id);
-    if (choice == 1) keep(FUTURE, loop_settled(loop, loop_owned(loop, 1 - (int)below(3))).id);
+    if (choice == 1) {
+        const int64_t result = below(2) ? pick(SYNC) : 1 - (int)below(3);
+        keep(FUTURE, loop_settled(loop, loop_owned(loop, result)).id);
+    }
     if (choice == 2) keep(FUTURE, loop_sleep(loop, some_delay()).id);
     if (choice == 3) keep(FUTURE, loop_yield(loop).id);
     if (choice == 4) keep(FUTURE, loop_wait_frame(loop).id);

@@ -169,7 +169,8 @@ static void note_in_detail(int signo, siginfo_t *info, void *context) {
 
 static int64_t raise_both(loop_t *loop, void *arg) {
     plain_signo = detailed_signo = 0;
-    assert_ok(raise(SIGSEGV) | raise(SIGBUS));
+    assert_ok(raise(SIGSEGV));
+    assert_ok(raise(SIGBUS));
     return plain_signo == SIGSEGV && detailed_signo == SIGBUS;
 }
 

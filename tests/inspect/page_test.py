@@ -70,6 +70,7 @@ WORST_CONTRAST = """(() => {
 
 class Page(unittest.TestCase):
     browser: Browser
+    is_open = False
 
     @classmethod
     def setUpClass(cls) -> None:
@@ -78,6 +79,9 @@ class Page(unittest.TestCase):
         cls.addClassCleanup(cls.browser.close)
 
     def open(self, scenario: str, width: int = 1280, height: int = 900, fragment: str = "") -> None:
+        if self.is_open:  # opening a page forgets the complaints about the last one
+            self.assertEqual(self.browser.complaints(), [])
+        self.is_open = True
         self.browser.open(traces.record(scenario, "html").as_uri() + fragment, width, height)
 
     def tearDown(self) -> None:
@@ -255,7 +259,9 @@ class Page(unittest.TestCase):
     def test_a_timer_shows_the_deadline_that_it_has_at_each_step(self) -> None:
         self.open("server")
         self.find("start_serving")
-        for _, detail in self.chips("#timers"):
+        timers = self.chips("#timers")
+        self.assertEqual(len(timers), 4)
+        for _, detail in timers:
             self.assertRegex(detail, r"^(in [\d.]+ [mµ]s|due)$")
         self.find("first_traffic")
         self.assertRegex(self.chips("#timers")[-1][1], r"^in [\d.]+ s$")

@@ -75,8 +75,11 @@ def check_names(pages: list[Page]) -> list[str]:
 
 def check_error_codes() -> list[str]:
     codes = re.findall(r"#define (LOOP_E\w+) +2\d{4}\b", (ROOT / "include/loop.h").read_text())
+    if not codes:
+        return ["include/loop.h: found no error codes"]
     page = ROOT / "docs/errors.md"
-    return [f"{page}: no row for {code}" for code in codes if f"| `-{code}` |" not in page.read_text()]
+    text = page.read_text()
+    return [f"{page}: no row for {code}" for code in codes if f"| `-{code}` |" not in text]
 
 
 def execute(command: list[str | Path]) -> str:

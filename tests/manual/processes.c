@@ -92,7 +92,8 @@ static int typist, device;
 
 static void open_terminal(void) {
     typist = close_later(posix_openpt(O_RDWR | O_NOCTTY));
-    assert_ok(grantpt(typist) | unlockpt(typist));
+    assert_ok(grantpt(typist));
+    assert_ok(unlockpt(typist));
     device = close_later(open(ptsname(typist), O_RDWR | O_NOCTTY));
 }
 

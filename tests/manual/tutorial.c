@@ -1,8 +1,9 @@
-/* Runs the server that the last steps of docs/tutorial.md build, with <loop/adapters/openssl.h>. */
+/* Runs the server that the last steps of docs/tutorial.md build. */
 #include "support/manual.h"
 
 #include "clients/identity.c" /* NOLINT(bugprone-suspicious-include) */
 
+#include <loop/adapters/openssl.h>
 #include <pthread.h>
 
 #include "tutorial/5-limits.inc"

@@ -24,7 +24,10 @@ static int inheritable_pipe_holding(const char *text) {
 
 static void place_pipe(int fd, const char *text, int flags) {
     const int made = inheritable_pipe_holding(text);
-    if (made != fd) assert_ok(dup2(made, fd) | close(made));
+    if (made != fd) {
+        assert_ok(dup2(made, fd));
+        assert_ok(close(made));
+    }
     assert_ok(fcntl(fd, F_SETFD, flags));
 }
 
@@ -171,7 +174,11 @@ static void the_childs_user_decides_what_it_may_enter_and_can_reopen_its_pipes(v
 }
 
 static void start_without_privilege(void *arg) {
-    if (geteuid() == 0) assert_ok(setgroups(0, NULL) | setgid(NOBODY) | setuid(NOBODY));
+    if (geteuid() == 0) {
+        assert_ok(setgroups(0, NULL));
+        assert_ok(setgid(NOBODY));
+        assert_ok(setuid(NOBODY));
+    }
     loop_t *loop = new_test_loop((loop_options){0});
     loop_process_user user = {.uid = getuid() + 1, .gid = getgid()};
     assert_start_fails(loop, ARGV("true"), OPTIONS(.user = &user), -EPERM);

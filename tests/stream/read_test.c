@@ -326,7 +326,6 @@ static void every_read_refuses_what_it_cannot_read(void **state) {
     for (int kind = 0; kind < READ_KINDS; kind++) {
         assert_result(loop, start_read(loop, closed, kind), -LOOP_EBADID);
         assert_result(loop, start_read(loop, event, kind), -LOOP_EKIND);
-        assert_result(loop, start_read(loop, output, kind), -EBADF);
         assert_result(loop, start_read(loop, -ECONNREFUSED, kind), -ECONNREFUSED);
     }
     assert_result(loop, loop_read_exact(loop, stream, NULL, 8), -EINVAL);
@@ -334,6 +333,10 @@ static void every_read_refuses_what_it_cannot_read(void **state) {
     assert_result(loop, loop_read_line(loop, stream, NULL, 8), -EINVAL);
     assert_result(loop, loop_read_all(loop, stream, NULL, 8), -EINVAL);
     expect_read(loop, stream, "ab\n");
+
+    need_one_way_pipes();
+    for (int kind = 0; kind < READ_KINDS; kind++)
+        assert_result(loop, start_read(loop, output, kind), -EBADF);
 }
 
 static void every_read_takes_nothing_when_there_is_no_memory_for_it(void **state) {

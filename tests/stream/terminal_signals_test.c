@@ -14,7 +14,8 @@ static int master, slave;
 static int set_up(void **state) {
     set_up_real_time(state);
     master = close_later(posix_openpt(O_RDWR | O_NOCTTY));
-    assert_ok(grantpt(master) | unlockpt(master));
+    assert_ok(grantpt(master));
+    assert_ok(unlockpt(master));
     slave = close_later(open(ptsname(master), O_RDWR | O_NOCTTY));
     return 0;
 }
@@ -95,12 +96,15 @@ static void handle_and_ignore(void *loop) {
                                set_mode(loop, LOOP_TERMINAL_RAW)};
     assert_ok(sigaction(SIGUSR1, &(struct sigaction){.sa_handler = call_earlier}, &earlier));
     const loop_id watcher = loop_signal(loop, SIGTERM, ignore_signal, NULL);
-    assert_ok(raise(SIGUSR1) | raise(SIGUSR2) | raise(SIGTERM));
+    assert_ok(raise(SIGUSR1));
+    assert_ok(raise(SIGUSR2));
+    assert_ok(raise(SIGTERM));
     assert_false(echoes());
 
     assert_ok(loop_close(loop, streams[1]));
     assert_false(is_default(SIGXCPU));
-    assert_ok(loop_close(loop, streams[0]) | loop_cancel(loop, watcher));
+    assert_ok(loop_close(loop, streams[0]));
+    assert_ok(loop_cancel(loop, watcher));
     assert_true(is_default(SIGXCPU) && is_default(SIGTERM));
     assert_true(signal(SIGUSR1, SIG_DFL) == call_earlier && signal(SIGUSR2, SIG_DFL) == SIG_IGN);
 }
@@ -142,7 +146,10 @@ static void *idle(void *arg) {
 
 /* The job answers each request, which shows that it is running and has handled its signals. */
 static void start_job(struct job *job, bool is_controlling) {
-    if (is_controlling) assert_ok(setsid() | ioctl(slave, TIOCSCTTY, 0));
+    if (is_controlling) {
+        assert_ok(setsid());
+        assert_ok(ioctl(slave, TIOCSCTTY, 0));
+    }
     assert_true(signal(SIGTTOU, SIG_IGN) != SIG_ERR);
     job->requests = open_pipe();
     job->replies = open_pipe();
@@ -179,12 +186,14 @@ static void await_stop(const struct job *job, int signo) {
 }
 
 static void continue_in_foreground(const struct job *job) {
-    assert_ok(tcsetpgrp(slave, job->pid) | kill(job->pid, SIGCONT));
+    assert_ok(tcsetpgrp(slave, job->pid));
+    assert_ok(kill(job->pid, SIGCONT));
     await_running(job);
 }
 
 static void end_job(const struct job *job) {
-    assert_ok(kill(job->pid, SIGTERM) | kill(job->pid, SIGCONT));
+    assert_ok(kill(job->pid, SIGTERM));
+    assert_ok(kill(job->pid, SIGCONT));
     assert_int_equal(wait_for_child(job->pid), -SIGTERM);
     assert_true(echoes());
 }

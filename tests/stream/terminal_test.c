@@ -17,7 +17,8 @@ static struct termios settings(void) {
 
 static void open_terminal(void) {
     master = close_later(posix_openpt(O_RDWR | O_NOCTTY));
-    assert_ok(grantpt(master) | unlockpt(master));
+    assert_ok(grantpt(master));
+    assert_ok(unlockpt(master));
     slave = close_later(open(ptsname(master), O_RDWR | O_NOCTTY));
     original = settings();
     original.c_cc[VTIME] = 3;

@@ -531,6 +531,7 @@ void run_end_to_end(const struct peer_protocol *chosen, int rounds) {
     const uint64_t first = number_from_environment("LOOP_TEST_SEED", 1);
     const uint64_t count = number_from_environment("LOOP_TEST_ROUNDS", (uint64_t)rounds);
     is_running = true;
+    memset(&tally, 0, sizeof tally);
     for (seed = first; seed < first + count; seed++) run_seed();
     is_running = false;
     print_message("%d runs were whole and %d lost output; %d were refused and %d timed out\n",

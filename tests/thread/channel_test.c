@@ -280,6 +280,7 @@ static void a_lack_of_memory_moves_no_item(void **state) {
     allow_allocations();
     assert_next_item(0);
     assert_next_item(1);
+    run_ready(loop);
     assert_empty();
 }
 

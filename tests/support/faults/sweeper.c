@@ -189,9 +189,10 @@ void sweep(void **state) {
     const int kinds = GET(call_count);
     int counts[COUNT_OF(calls)];
     for (int i = 0; i < kinds; i++) counts[i] = GET(GET(calls[i])->count);
+    const int total = (int)assert_at_least(GET(total_count), 1);
 
     sweep_ids(scenario);
-    sweep_call(scenario, NULL, 0, (int)assert_at_least(GET(total_count), 1));
+    sweep_call(scenario, NULL, 0, total);
     for (int i = 0; i < kinds; i++) {
         struct call *call = GET(calls[i]);
         for (const int *fault = call->faults; *fault; fault++) {
