@@ -6,7 +6,7 @@ from statistics import median
 from . import report
 from .build import BENCH
 from .measure import Results
-from .rows import Row
+from .rows import Case, Row
 
 PATH = BENCH / "figures.csv"
 HEADINGS = ["row", "metric", "contender", "median", "lower_quartile", "upper_quartile", "runs"]
@@ -32,8 +32,8 @@ def replace(rows: list[Row], results: Results) -> None:
     save(records(rows, results))
 
 
-def add(rows: list[Row], results: Results) -> None:
+def add(rows: list[Row], results: Results, failed: list[Case]) -> None:
     new = records(rows, results)
-    renewed = {name for name, *_ in new}
+    renewed = {name for name, *_ in new} | {case.name for case in failed}
     _, *old = csv.reader(PATH.read_text().splitlines())
     save([line for line in old if line[0] not in renewed] + new)

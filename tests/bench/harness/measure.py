@@ -38,6 +38,13 @@ class Results:
 
     def record(self, case: Case, figures: dict[str, list[Figures]]) -> None:
         self.cases.setdefault(case.name, {}).update(figures)
+        self.save()
+
+    def discard(self, case: Case) -> None:
+        self.cases.pop(case.name, None)
+        self.save()
+
+    def save(self) -> None:
         self.path.write_text(json.dumps(self.cases))
 
     def forget(self, rows: list[Row]) -> None:
@@ -80,7 +87,7 @@ def workloads_of(contender: Contender) -> list[str]:
 
 
 def run(entrants: dict[Case, list[Contender]], effort: Effort, results: Results) -> list[Case]:
-    """Returns the cases that failed.
+    """Returns the cases that failed, whose figures are discarded.
 
     Each pass runs every case once, so that a slow spell of the machine spoils few of its runs.
     """
@@ -101,6 +108,7 @@ def run(entrants: dict[Case, list[Contender]], effort: Effort, results: Results)
             except Failure as failure:
                 progress(str(failure))
                 failed.append(case)
+                results.discard(case)
                 continue
             seconds[case] += time.monotonic() - started
             progress(f"[pass {done + 1} of {effort.most}] {case.name}: {seconds[case]:.1f} s")
