@@ -41,6 +41,8 @@ static int64_t relay(loop_t *loop, void *arg) {
         const loop_ns start = loop_clock(loop);
         loop_future read = loop_read(loop, service->output, data, sizeof data);
         int64_t result = loop_await(loop, loop_timeout(loop, read, time_left));
+
+        /* Until the command exits, a timeout only makes the relay look at has_exited again. */
         if (result == -ETIMEDOUT && !is_last) continue;
         if (result <= 0) return result == -ETIMEDOUT ? 0 : result;
         if (is_last) {
