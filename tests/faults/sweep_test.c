@@ -101,6 +101,8 @@ static int64_t signals_and_posts(loop_t *loop, void *arg) {
     event = ok(loop_event_new(loop));
     ok(loop_on_wake(loop, announce, NULL));
     ok(loop_after_turn(loop, do_nothing, NULL));
+    static int sides;
+    ok(loop_around_wait(loop, count_release, count_release, &sides));
     if (sender) ok(loop_wake(sender));
     loop_sender_free(sender);
     expect(AWAIT(promise) == 7);

@@ -6,6 +6,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/sendfile.h>
@@ -33,6 +34,13 @@ static int64_t copy(const struct lane *lane) {
     const bool copied = copy_file_range(from, NULL, to, NULL, lane->size, 0) == (ssize_t)lane->size;
     close(from);
     return close(to) == 0 && copied ? 0 : -1;
+}
+
+static int64_t make_temporary(const struct lane *lane) {
+    char name[NAME_SIZE];
+    (void)snprintf(name, sizeof name, "%s", lane->path);
+    if (lane->call == MKSTEMP) return mkstemp(name);
+    return mkdtemp(name) ? 0 : -1;
 }
 
 static int64_t perform(struct lane *lane) {
@@ -72,6 +80,19 @@ static int64_t perform(struct lane *lane) {
         return symlink(lane->new_path, lane->path);
     case READLINK:
         return readlink(lane->path, (char[NAME_SIZE]){0}, NAME_SIZE);
+    case CHOWN:
+        return chown(lane->path, (uid_t)-1, (gid_t)-1);
+    case UTIME:
+        return utimensat(AT_FDCWD, lane->path, (struct timespec[]){{1, 0}, {1, 0}}, 0);
+    case LINK:
+        return link(lane->path, lane->new_path);
+    case REALPATH:
+        return realpath(lane->path, (char[PATH_MAX]){0}) ? 0 : -1;
+    case MKSTEMP:
+    case MKDTEMP:
+        return make_temporary(lane);
+    case SYNC_DATA:
+        return fdatasync(lane->fd);
     case COPY:
         return copy(lane);
     case REPLACE:

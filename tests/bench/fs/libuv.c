@@ -83,6 +83,20 @@ static int start_call(const struct lane *lane) {
         return uv_fs_symlink(&loop, fs, lane->new_path, lane->path, 0, on_result);
     case READLINK:
         return uv_fs_readlink(&loop, fs, lane->path, on_result);
+    case CHOWN:
+        return uv_fs_chown(&loop, fs, lane->path, (uv_uid_t)-1, (uv_gid_t)-1, on_result);
+    case UTIME:
+        return uv_fs_utime(&loop, fs, lane->path, 1, 1, on_result);
+    case LINK:
+        return uv_fs_link(&loop, fs, lane->path, lane->new_path, on_result);
+    case REALPATH:
+        return uv_fs_realpath(&loop, fs, lane->path, on_result);
+    case MKSTEMP:
+        return uv_fs_mkstemp(&loop, fs, lane->path, on_result);
+    case MKDTEMP:
+        return uv_fs_mkdtemp(&loop, fs, lane->path, on_result);
+    case SYNC_DATA:
+        return uv_fs_fdatasync(&loop, fs, lane->fd, on_result);
     case COPY:
         return uv_fs_copyfile(&loop, fs, lane->path, lane->new_path, 0, on_result);
     case LIST:

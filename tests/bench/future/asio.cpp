@@ -1,41 +1,17 @@
 // The workloads on Asio, by C++20 coroutines or callbacks, without locks or type-erased executors.
 // An older Asio, such as Debian 12's, lacks what they use, and enters none of these rows.
 #if __has_include(<asio/cancel_after.hpp>)
-#include <asio/awaitable.hpp>
-#include <asio/co_spawn.hpp>
 #include <asio/deferred.hpp>
-#include <asio/detached.hpp>
-#include <asio/experimental/channel.hpp>
-#include <asio/io_context.hpp>
 #include <asio/posix/basic_stream_descriptor.hpp>
 #include <asio/post.hpp>
 #include <asio/signal_set.hpp>
-#include <asio/steady_timer.hpp>
 
 #include <vector>
 
+#include "asio_coroutines.hpp"
 #include "recycling.hpp"
 #include "workloads/producer.h"
 #include "workloads/waits.h"
-
-using executor = asio::io_context::executor_type;
-using steady = std::chrono::steady_clock;
-using timer = asio::basic_waitable_timer<steady, asio::wait_traits<steady>, executor>;
-using channel = asio::experimental::basic_channel<executor, asio::experimental::channel_traits<>,
-                                                  void(asio::error_code, size_t)>;
-template <typename T = void> using coroutine = asio::awaitable<T, executor>;
-
-static asio::io_context context(ASIO_CONCURRENCY_HINT_UNSAFE);
-
-static void run_loop() {
-    context.restart();
-    context.run();
-}
-
-template <coroutine<> (*body)(size_t)> static void round_of(size_t size) {
-    asio::co_spawn(context.get_executor(), body(size), asio::detached);
-    run_loop();
-}
 
 // It waits only when it has to, as Asio's manual advises.
 static coroutine<> keep_sending(channel &buffered) {

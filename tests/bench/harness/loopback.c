@@ -9,6 +9,21 @@ struct sockaddr_in loopback(int port) {
                                 .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
 }
 
+in_port_t port_of(int fd) {
+    struct sockaddr_in address = {0};
+    socklen_t size = sizeof address;
+    BENCH_CHECK(getsockname(fd, (struct sockaddr *)&address, &size) == 0);
+    return ntohs(address.sin_port);
+}
+
+int bound_socket(int type) {
+    const struct sockaddr_in address = loopback(0);
+    const int fd = socket(AF_INET, type, 0);
+    BENCH_CHECK(bind(fd, (const struct sockaddr *)&address, sizeof address) == 0);
+    BENCH_CHECK(type != SOCK_STREAM || listen(fd, SOMAXCONN) == 0);
+    return fd;
+}
+
 void set_flag(int fd, int level, int name) {
     BENCH_CHECK(setsockopt(fd, level, name, &(int){1}, sizeof(int)) == 0);
 }

@@ -9,6 +9,11 @@
 /* With port 0 the kernel picks one. */
 struct sockaddr_in loopback(int port);
 
+in_port_t port_of(int fd);
+
+/* Returns a socket on a port that the kernel picks. One of type SOCK_STREAM is listening. */
+int bound_socket(int type);
+
 /* Turns a socket option on. */
 void set_flag(int fd, int level, int name);
 

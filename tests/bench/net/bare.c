@@ -1,4 +1,4 @@
-/* The same on system calls alone. Transfers block, and parse their input where it lies. */
+/* The workloads on system calls alone. Transfers block, and parse their input where it lies. */
 #include "workloads/blocks.h"
 #include "workloads/receive.h"
 #include "workloads/sockets.h"

@@ -1,4 +1,4 @@
-/* The same on libuv. It writes from the caller's memory, and batches by hand. */
+/* The workloads on libuv. It writes from the caller's memory, and batches by hand. */
 #include "workloads/addresses.h"
 #include "workloads/blocks.h"
 #include "workloads/lookups.h"

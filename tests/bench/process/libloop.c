@@ -4,6 +4,7 @@
 #include "workloads/children.h"
 
 static loop_t *loop;
+static loop_process_options common;
 static struct child {
     bool over;
     int status;
@@ -22,8 +23,9 @@ static void on_status(__attribute__((unused)) loop_t *from, int64_t status, void
 
 pid_t start_child(size_t index, const char *program, int input, int output) {
     const char *argv[] = {program, NULL};
-    const loop_process_options options = {.input = {LOOP_STDIO_FD, input},
-                                          .output = {LOOP_STDIO_FD, output}};
+    loop_process_options options = common;
+    options.input = (loop_stdio){LOOP_STDIO_FD, input};
+    options.output = (loop_stdio){LOOP_STDIO_FD, output};
     const loop_id process = loop_process_start(loop, argv, &options, NULL);
     BENCH_CHECK(process > 0);
     children[index].over = false;
@@ -46,4 +48,12 @@ size_t run_command(const char *const argv[], const char *input, char *output, si
     loop_then(loop, loop_process_run(loop, argv, &options, &io), on_status, &children[0]);
     BENCH_CHECK(await_child(0) == 0);
     return io.output.size;
+}
+
+BENCH_WORKLOAD(spawn_isolated) {
+    static const loop_process_user nobody = {.uid = NOBODY, .gid = NOBODY};
+    common = (loop_process_options){.grouping = LOOP_PROCESS_NEW_SESSION,
+                                    .close_others = true,
+                                    .user = geteuid() == 0 ? &nobody : NULL};
+    start_from_large_parent(size);
 }

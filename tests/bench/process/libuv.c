@@ -4,6 +4,7 @@
 #include "workloads/children.h"
 
 static uv_loop_t loop;
+static unsigned spawn_flags;
 static struct child {
     uv_process_t handle;
     bool closed;
@@ -30,6 +31,9 @@ static uv_stdio_container_t inherit(int fd) {
 static pid_t spawn(size_t index, const char *const argv[], int input, int output) {
     uv_stdio_container_t stdio[] = {inherit(input), inherit(output), inherit(STDERR_FILENO)};
     const uv_process_options_t options = {.exit_cb = on_status,
+                                          .flags = spawn_flags,
+                                          .uid = NOBODY,
+                                          .gid = NOBODY,
                                           .file = argv[0],
                                           .args = (char **)argv,
                                           .stdio_count = 3,
@@ -46,6 +50,12 @@ pid_t start_child(size_t index, const char *program, int input, int output) {
 int await_child(size_t index) {
     while (!children[index].closed) uv_run(&loop, UV_RUN_ONCE);
     return children[index].status;
+}
+
+BENCH_WORKLOAD(spawn_isolated) {
+    spawn_flags =
+        UV_PROCESS_DETACHED | (geteuid() == 0 ? UV_PROCESS_SETUID | UV_PROCESS_SETGID : 0);
+    start_from_large_parent(size);
 }
 
 /* ---- A command: its output is read straight into the caller's buffer ---- */

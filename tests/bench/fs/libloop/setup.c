@@ -51,6 +51,20 @@ loop_future start_call(loop_t *loop, const struct lane *lane) {
         return loop_path_symlink(loop, lane->new_path, lane->path);
     case READLINK:
         return loop_path_readlink(loop, lane->path, &output->data);
+    case CHOWN:
+        return loop_path_chown(loop, lane->path, UINT32_MAX, UINT32_MAX);
+    case UTIME:
+        return loop_path_utime(loop, lane->path, LOOP_SEC, LOOP_SEC);
+    case LINK:
+        return loop_path_link(loop, lane->path, lane->new_path);
+    case REALPATH:
+        return loop_path_realpath(loop, lane->path, &output->data);
+    case MKSTEMP:
+        return loop_path_mkstemp(loop, lane->path, &output->data);
+    case MKDTEMP:
+        return loop_path_mkdtemp(loop, lane->path, &output->data);
+    case SYNC_DATA:
+        return loop_file_sync_data(loop, lane->fd);
     case COPY:
         return loop_path_copy(loop, lane->path, lane->new_path, 0);
     case REPLACE:
@@ -65,7 +79,8 @@ loop_future start_call(loop_t *loop, const struct lane *lane) {
 
 void end_call(struct lane *lane, int64_t result) {
     const union output *output = &outputs[lane - lanes];
-    if (lane->call == READ_WHOLE || lane->call == READLINK) free(output->data);
+    const bool has_path = lane->call == REALPATH || lane->call == MKSTEMP || lane->call == MKDTEMP;
+    if (lane->call == READ_WHOLE || lane->call == READLINK || has_path) free(output->data);
     if (lane->call == LIST) free(output->entries);
     const bool has_info = result == 0 && has_status(lane->call);
     if (lane->call == COPY && result > 0) result = 0;

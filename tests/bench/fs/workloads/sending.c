@@ -16,13 +16,10 @@ static void *discard(void *fd) {
 }
 
 static int connect_to_sink(void) {
-    struct sockaddr_in address = loopback(0);
-    socklen_t size = sizeof address;
-    const int listener = socket(AF_INET, SOCK_STREAM, 0);
+    const int listener = bound_socket(SOCK_STREAM);
+    const struct sockaddr_in address = loopback(port_of(listener));
     const int near = socket(AF_INET, SOCK_STREAM, 0);
-    BENCH_CHECK(bind(listener, (struct sockaddr *)&address, size) == 0 && listen(listener, 1) == 0);
-    BENCH_CHECK(getsockname(listener, (struct sockaddr *)&address, &size) == 0);
-    BENCH_CHECK(connect(near, (struct sockaddr *)&address, size) == 0);
+    BENCH_CHECK(connect(near, (const struct sockaddr *)&address, sizeof address) == 0);
 
     static int far;
     far = accept(listener, NULL, NULL);

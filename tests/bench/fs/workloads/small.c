@@ -55,6 +55,7 @@ static size_t step_count;
 
 static void take_step(struct lane *lane) {
     const struct lane *next = &steps[lane->made % step_count];
+    if (lane->call == MKSTEMP) lane->fd = (int)lane->result;
     lane->call = next->call;
     lane->path = next->path;
     lane->new_path = next->new_path;
@@ -72,6 +73,23 @@ BENCH_WORKLOAD(change_names) {
     static const struct lane calls[] = {{.call = MKDIR, .path = "new"},
                                         {.call = RENAME, .path = "new", .new_path = "old"},
                                         {.call = RMDIR, .path = "old"}};
+    repeat_steps(calls, sizeof calls / sizeof *calls);
+}
+
+BENCH_WORKLOAD(change_attributes) {
+    static const struct lane calls[] = {{.call = LINK, .path = "file", .new_path = "link"},
+                                        {.call = CHOWN, .path = "link"},
+                                        {.call = UTIME, .path = "link"},
+                                        {.call = REALPATH, .path = "link"},
+                                        {.call = UNLINK, .path = "link"}};
+    repeat_steps(calls, sizeof calls / sizeof *calls);
+}
+
+BENCH_WORKLOAD(make_temporaries) {
+    static const struct lane calls[] = {{.call = MKSTEMP, .path = "fXXXXXX"},
+                                        {.call = SYNC_DATA},
+                                        {.call = CLOSE},
+                                        {.call = MKDTEMP, .path = "dXXXXXX"}};
     repeat_steps(calls, sizeof calls / sizeof *calls);
 }
 

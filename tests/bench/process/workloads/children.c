@@ -30,7 +30,7 @@ BENCH_WORKLOAD(spawn) {
 }
 
 /* The pages are small, as those of a heap of small objects usually are. */
-BENCH_WORKLOAD(spawn_from_large) {
+void start_from_large_parent(size_t size) {
     const int flags = MAP_PRIVATE | MAP_ANONYMOUS;
     /* cppcheck-suppress invalidFunctionArg */
     char *heap = mmap(NULL, size * MEGABYTE, PROT_READ | PROT_WRITE, flags, -1, 0);
@@ -39,6 +39,10 @@ BENCH_WORKLOAD(spawn_from_large) {
     memset(heap, 1, size * MEGABYTE);
     open_loop();
     start_and_wait();
+}
+
+BENCH_WORKLOAD(spawn_from_large) {
+    start_from_large_parent(size);
 }
 
 /* Runs a workload beside children that wait for input, and so end with this process. */

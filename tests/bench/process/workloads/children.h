@@ -20,6 +20,12 @@ int await_child(size_t index);
  * buffer that has room for one byte more. Returns how much there was. */
 size_t run_command(const char *const argv[], const char *input, char *output, size_t size);
 
+/* Times starting children from a parent that has touched that many megabytes. */
+void start_from_large_parent(size_t size);
+
+/* The user and group of an isolated child, where this process is root. */
+enum { NOBODY = 65534 };
+
 /* For the peers: a pipe with as much room as libloop assigns to a busy one, if `size` calls for it.
  */
 void open_pipe(int ends[2], size_t size);

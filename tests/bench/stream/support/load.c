@@ -107,8 +107,7 @@ void load_proxy(server_fn *serve, size_t count) {
     BENCH_CHECK(getrlimit(RLIMIT_NOFILE, &limit) == 0);
     const size_t most = (limit.rlim_cur - 32) / 2;
     int listener = listener_open(0);
-    struct server server =
-        start(serve, (struct server_settings){.target_port = listener_port(listener)});
+    struct server server = start(serve, (struct server_settings){.target_port = port_of(listener)});
     struct plan plan = echo_plan(MESSAGE_SIZE, count < most ? count : most);
     plan.far_listener = listener;
     run(&server, &plan);
@@ -123,9 +122,8 @@ static void limit_round(struct plan *plan, size_t size) {
 void load_relay(server_fn *serve, size_t size, size_t count) {
     avoid_pacing();
     int listener = listener_open(0);
-    struct server server =
-        start(serve, (struct server_settings){.target_port = listener_port(listener),
-                                              .message_size = size});
+    struct server server = start(
+        serve, (struct server_settings){.target_port = port_of(listener), .message_size = size});
     struct plan plan = echo_plan(size, count);
     plan.far_listener = listener;
     plan.reply = RECEIPT;

@@ -76,14 +76,7 @@ int listener_open(int port) {
     return listener;
 }
 
-int listener_port(int listener) {
-    struct sockaddr_in address = {0};
-    socklen_t size = sizeof address;
-    BENCH_CHECK(getsockname(listener, (struct sockaddr *)&address, &size) == 0);
-    return ntohs(address.sin_port);
-}
-
 void listener_announce(int listener) {
-    printf("listening on 127.0.0.1:%d\n", listener_port(listener));
+    printf("listening on 127.0.0.1:%d\n", port_of(listener));
     fflush(stdout);
 }

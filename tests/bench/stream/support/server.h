@@ -41,7 +41,6 @@ double server_private_bytes(const struct server *server);
 /* For the peers: opens a non-blocking listener, whose connections have TCP_NODELAY. Several can
  * share a port. */
 int listener_open(int port);
-int listener_port(int listener);
 void listener_announce(int listener);
 
 #ifdef __cplusplus

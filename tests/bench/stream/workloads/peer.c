@@ -59,7 +59,7 @@ void serve(const struct server_settings *settings) {
     target_port = settings->target_port;
     int listeners[2] = {listener_open(0), -1};
     if (settings->threads > 1) {
-        listeners[1] = listener_open(listener_port(listeners[0]));
+        listeners[1] = listener_open(port_of(listeners[0]));
         pthread_t thread;
         BENCH_CHECK(pthread_create(&thread, NULL, run_thread, &listeners[1]) == 0);
     }

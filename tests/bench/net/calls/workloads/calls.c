@@ -9,21 +9,6 @@ char piece[PIECE_SIZE];
 const struct iovec pieces[PIECES] = {
     {piece, sizeof piece}, {piece, sizeof piece}, {piece, sizeof piece}};
 
-in_port_t port_of(int fd) {
-    struct sockaddr_in address = {0};
-    socklen_t size = sizeof address;
-    BENCH_CHECK(getsockname(fd, (struct sockaddr *)&address, &size) == 0);
-    return ntohs(address.sin_port);
-}
-
-int bound_socket(int type) {
-    const struct sockaddr_in address = loopback(0);
-    const int fd = socket(AF_INET, type, 0);
-    BENCH_CHECK(bind(fd, (const struct sockaddr *)&address, sizeof address) == 0);
-    BENCH_CHECK(type != SOCK_STREAM || listen(fd, SOMAXCONN) == 0);
-    return fd;
-}
-
 static int connect_to(in_port_t port) {
     const struct sockaddr_in address = loopback(port);
     const int fd = socket(AF_INET, SOCK_STREAM, 0);

@@ -36,10 +36,6 @@ void start_child(void);
 void continue_child(size_t size);
 void end_child(void);
 
-in_port_t port_of(int fd);
-
-int bound_socket(int type);
-
 /* Returns the other end of a pair of Unix sockets. */
 int take_stream_of_pair(void);
 

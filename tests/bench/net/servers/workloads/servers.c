@@ -8,11 +8,8 @@ static struct sockaddr_in address;
 static int clients[MOST_CLIENTS];
 
 static int open_listening_socket(void) {
-    address = loopback(0);
-    const int fd = socket(AF_INET, SOCK_STREAM, 0);
-    BENCH_CHECK(bind(fd, (const struct sockaddr *)&address, sizeof address) == 0);
-    BENCH_CHECK(getsockname(fd, (struct sockaddr *)&address, &(socklen_t){sizeof address}) == 0);
-    BENCH_CHECK(listen(fd, SOMAXCONN) == 0);
+    const int fd = bound_socket(SOCK_STREAM);
+    address = loopback(port_of(fd));
     return fd;
 }
 

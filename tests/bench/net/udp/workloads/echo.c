@@ -8,14 +8,10 @@ size_t echoes;
 char payload[LARGEST_DATAGRAM];
 
 int open_client(bool server_connects) {
-    struct sockaddr_in address = loopback(0);
-    socklen_t length = sizeof address;
-    const int client = socket(AF_INET, SOCK_DGRAM, 0);
-    BENCH_CHECK(bind(client, (struct sockaddr *)&address, length) == 0);
-    BENCH_CHECK(getsockname(client, (struct sockaddr *)&address, &length) == 0);
-    const int server = open_server(server_connects ? &address : NULL);
-    BENCH_CHECK(getsockname(server, (struct sockaddr *)&address, &length) == 0);
-    BENCH_CHECK(connect(client, (struct sockaddr *)&address, length) == 0);
+    const int client = bound_socket(SOCK_DGRAM);
+    const struct sockaddr_in own = loopback(port_of(client));
+    const struct sockaddr_in server = loopback(port_of(open_server(server_connects ? &own : NULL)));
+    BENCH_CHECK(connect(client, (const struct sockaddr *)&server, sizeof server) == 0);
     return client;
 }
 

@@ -14,12 +14,8 @@ static void *run_server(void *listener) {
 
 static struct sockaddr_in start_server(void) {
     static int listener;
-    struct sockaddr_in address = loopback(0);
-    socklen_t size = sizeof address;
-    listener = socket(AF_INET, SOCK_STREAM, 0);
-    BENCH_CHECK(listener >= 0 && bind(listener, (struct sockaddr *)&address, size) == 0);
-    BENCH_CHECK(listen(listener, SOMAXCONN) == 0);
-    BENCH_CHECK(getsockname(listener, (struct sockaddr *)&address, &size) == 0);
+    listener = bound_socket(SOCK_STREAM);
+    const struct sockaddr_in address = loopback(port_of(listener));
     pthread_t thread;
     BENCH_CHECK(pthread_create(&thread, NULL, run_server, &listener) == 0);
     return address;
